@@ -13,6 +13,7 @@
 #include "sluice/client/plugin.h"
 #include "sluice/gpu/sim/finding.h"
 #include "sluice/gpu/sim/simulator.h"
+#include "sluice/gpu/sim/simulator_types.h"
 #include "sluice/kernels/math.h"
 #include "sluice/kernels/simple_kernel.h"
 #include "sluice/runtime/allocator.h"

@@ -16,7 +16,7 @@
 #include "sluice/client/engine.h"
 #include "sluice/client/process_exit.h"
 #include "sluice/gpu/nvtx.h"
-#include "sluice/kernels/builtin_kernels.h"
+#include "sluice/kernels/builtin/builtin_kernels.h"
 #include "sluice/kernels/host_adamw.h"
 #include "sluice/runtime/continuations.h"
 #include "sluice/runtime/errors.h"

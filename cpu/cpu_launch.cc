@@ -11,7 +11,7 @@
 #include "sluice/cpu/cpu_stream.h"
 #include "sluice/cpu/partition.h"
 #include "sluice/kernels/code/disk_cache.h"
-#include "sluice/kernels/code/host_launch.h"
+#include "sluice/kernels/launch/host_launch.h"
 #include "sluice/runtime/backend.h"
 #include "sluice/runtime/errors.h"
 #include "sluice/runtime/launch_config.h"

@@ -1,0 +1,125 @@
+#include "sluice/kernels/emulator/cuda_for_host.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "sluice/kernels/code/files.h"
+#include "sluice/kernels/code/host_compiler.h"
+#include "sluice/kernels/code/included_files.h"
+#include "sluice/kernels/code/sha256.h"
+#include "sluice/kernels/emulator/assembly.h"
+#include "sluice/kernels/emulator/cuda_rewrite.h"
+#include "sluice/runtime/errors.h"
+
+namespace sluice::code {
+namespace {
+
+// Raise it when Compile makes other code from the same source and options.
+constexpr std::string_view kRewriteVersion = "2";
+
+// CUDA code freely reads memory as other types. The last two options save a
+// quarter of the time that a module of small kernels takes to compile.
+std::vector<std::string> Options() {
+  return {"-w",
+          "-fno-strict-aliasing",
+          "-fno-exceptions",
+          "-fno-rtti",
+          "-fvisibility=hidden",
+          "-fno-tree-slp-vectorize",
+          "--param=vect-epilogues-nomask=0"};
+}
+
+std::string_view Between(std::string_view text, std::string_view open,
+                         std::string_view close) {
+  const size_t begin = text.find(open);
+  if (begin == std::string_view::npos) return "";
+  text.remove_prefix(begin + open.size());
+  return text.substr(0, text.find(close));
+}
+
+// What the log's first error says is missing, in the words of GCC or Clang.
+std::string_view MissingName(std::string_view log) {
+  const std::string_view error = Between(log, "error: ", "\n");
+  if (error.ends_with(": No such file or directory")) {
+    return error.substr(0, error.find(':'));
+  }
+  if (error.starts_with("no include path")) return Between(error, "for ", " ");
+  for (const std::string_view phrase :
+       {"not declared", "not been declared", "does not name a type",
+        "there are no arguments to", "undeclared identifier",
+        "unknown type name", "file not found"}) {
+    if (error.find(phrase) != std::string_view::npos) {
+      return Between(error, "'", "'");
+    }
+  }
+  return "";
+}
+
+absl::StatusOr<std::string> Compile(const HostCompiler& compiler,
+                                    const Preprocessed& source) {
+  SLUICE_ASSIGN_OR_RETURN(const std::string rewritten,
+                          RewriteForHost(source.text));
+  const std::string file = source.folder.PathOf("source.ii");
+  SLUICE_RETURN_IF_ERROR(WriteNewFile(file, rewritten));
+  std::vector<std::string> options = Options();
+  options.insert(options.end(), {"-S", file});
+  // GCC would put a trap where it can see that a divisor is zero.
+  if (!compiler.is_clang()) {
+    options.emplace_back("-fno-isolate-erroneous-paths-dereference");
+  }
+  SLUICE_ASSIGN_OR_RETURN(std::string assembly,
+                          compiler.Run(source.folder, options));
+  // GCC 12 makes one truncation of a cast to an integer and back, which may
+  // give -0. The only option that stops it also stops many loops from
+  // vectorising.
+  if (!compiler.is_clang() && TruncatesReals(assembly)) {
+    options.emplace_back("-ftrapping-math");
+    SLUICE_ASSIGN_OR_RETURN(assembly, compiler.Run(source.folder, options));
+  }
+  return compiler.BuildLibrary(source.folder, "source.s",
+                               GuardDivisions(assembly));
+}
+
+absl::StatusOr<std::string> FetchOrCompile(std::string_view source,
+                                           const DiskCache& cache) {
+  SLUICE_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompiler::Find());
+  const auto key = [&](std::string_view text) {
+    return DigestOf({"CUDA for the host", kRewriteVersion, compiler.identity(),
+                     absl::StrJoin(Options(), " "), kCudaPrelude, text});
+  };
+  if (IncludedNames(source).empty()) {
+    return cache.GetOrBuild(key(source), [&]() -> absl::StatusOr<std::string> {
+      SLUICE_ASSIGN_OR_RETURN(const Preprocessed whole,
+                              PreprocessCuda(compiler, source));
+      return Compile(compiler, whole);
+    });
+  }
+  SLUICE_ASSIGN_OR_RETURN(const Preprocessed whole,
+                          PreprocessCuda(compiler, source));
+  return cache.GetOrBuild(key(whole.included.digest),
+                          [&] { return Compile(compiler, whole); });
+}
+
+}  // namespace
+
+absl::StatusOr<Preprocessed> PreprocessCuda(const HostCompiler& compiler,
+                                            std::string_view source) {
+  return compiler.Preprocess("source.cu", source, kCudaPrelude,
+                             {"-w", "-nostdinc"});
+}
+
+absl::StatusOr<std::string> CompileCudaForHost(std::string_view source,
+                                               const DiskCache& cache) {
+  absl::StatusOr<std::string> library = FetchOrCompile(source, cache);
+  const std::string_view log = library.status().message();
+  const std::string_view missing = MissingName(log);
+  if (missing.empty()) return library;
+  return Lacks(missing, absl::StrCat("; ", log));
+}
+
+}  // namespace sluice::code
