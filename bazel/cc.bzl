@@ -1,10 +1,12 @@
 """C++ rules that add the project's warnings and its "sluice/" include prefix.
 
+They compile their sources in batches, except those listed in `unbatched`.
 Arguments that are not named here go to the native rule unchanged.
 """
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 load("//tools/precompiled:precompiled.bzl", "precompiled_for")
+load(":batches.bzl", "in_batches")
 
 _COPTS = [
     "-Wall",
@@ -13,6 +15,8 @@ _COPTS = [
     "-Wno-unused-parameter",
     # GCC 12 reports overlaps in plain std::string concatenation.
     "-Wno-restrict",
+    # GCC takes the files of a batch for headers.
+    "-Wno-subobject-linkage",
 ]
 
 # Optimising googletest's macro expansions fully costs more time than it saves.
@@ -33,39 +37,42 @@ def _private_headers(name, srcs):
     )
     return [name + "_private_headers"]
 
-def sluice_cc_library(name, srcs = [], deps = [], implementation_deps = [], copts = [], **kwargs):
+def sluice_cc_library(name, srcs = [], unbatched = [], deps = [], implementation_deps = [], copts = [], **kwargs):
     """A library whose header `a/b.h` is included as "sluice/a/b.h"."""
     flags, precompiled = precompiled_for(copts if srcs else None)
+    sources, batched = in_batches(name, srcs, unbatched)
     _prefixed_library(
         name = name,
-        srcs = srcs,
+        srcs = sources,
         deps = deps + _private_headers(name, srcs),
-        implementation_deps = implementation_deps + precompiled,
+        implementation_deps = implementation_deps + precompiled + batched,
         copts = _COPTS + copts + flags,
         **kwargs
     )
 
-def sluice_cc_binary(name, srcs = [], deps = [], copts = [], **kwargs):
+def sluice_cc_binary(name, srcs = [], unbatched = [], deps = [], copts = [], **kwargs):
     """A program, or with `linkshared` a shared library."""
+    sources, batched = in_batches(name, srcs, unbatched)
     cc_binary(
         name = name,
-        srcs = srcs,
-        deps = deps + _private_headers(name, srcs) + [Label("//bazel:tsan_suppressions")],
+        srcs = sources,
+        deps = deps + batched + _private_headers(name, srcs) + [Label("//bazel:tsan_suppressions")],
         copts = _COPTS + copts,
         **kwargs
     )
 
-def sluice_cc_test(name, srcs = [], deps = [], copts = [], size = "small", **kwargs):
+def sluice_cc_test(name, srcs = [], unbatched = [], deps = [], copts = [], size = "small", **kwargs):
     """A googletest program, with gmock and a `main` unless it has its own.
 
     The tag `no_sanitizer` keeps it out of --config=tsan and --config=asan, and
     `single_threaded` out of the first.
     """
     flags, precompiled = precompiled_for(_TEST_COPTS + copts)
+    sources, batched = in_batches(name, srcs, unbatched)
     cc_test(
         name = name,
-        srcs = srcs,
-        deps = deps + precompiled + _private_headers(name, srcs) + [Label("//bazel:test_main")],
+        srcs = sources,
+        deps = deps + precompiled + batched + _private_headers(name, srcs) + [Label("//bazel:test_main")],
         copts = _COPTS + _TEST_COPTS + copts + flags,
         size = size,
         **kwargs

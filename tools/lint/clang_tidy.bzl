@@ -1,6 +1,10 @@
-"""Runs clang-tidy as a cached build step, one action for each source file.
+"""Runs clang-tidy as a cached build step.
 
-Half of its time would go to parsing the same outside headers, in which it
+Most checks run once for each batch of sources, and so look at the headers of
+those once. Each file of a batch is also read alone, for the few checks that
+need that and to show that it compiles by itself.
+
+Half of the time would go to parsing the same outside headers, in which it
 reports nothing. So they are precompiled, without the bodies of their functions.
 A file gets a preamble only if it includes all of it anyway, which keeps a
 missing #include an error.
@@ -8,6 +12,7 @@ missing #include an error.
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "CPP_COMPILE_ACTION_NAME")
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("//bazel:batches.bzl", "BatchInfo")
 load("//bazel/repositories:installed.bzl", "source_path")
 
 # A file takes the first that fits.
@@ -25,6 +30,14 @@ PREAMBLES = {
     "status_preamble": ["absl/status/statusor.h"],
 }
 
+# In a batch, these would miss findings or make up some.
+_CHECKS_OF_ONE_FILE = [
+    "bugprone-suspicious-include",
+    "misc-unused-alias-decls",
+    "misc-unused-using-decls",
+    "readability-duplicate-include",
+]
+
 # The environment's folder is named after its versions, so another clang-tidy
 # changes these texts and misses the cache. With this PWD, the paths that a
 # preamble records are valid in every sandbox.
@@ -35,9 +48,9 @@ PWD=/proc/self/cwd exec "{bin}/clang-22" --driver-mode=g++ "$@"
 
 _CLANG_TIDY = """\
 #!/bin/sh
-# Usage: clang_tidy STAMP CONFIG SOURCE 'PREAMBLE...' FLAG...
-stamp=$1 config=$2 source=$3 preambles=$4
-shift 4
+# Usage: clang_tidy STAMP CONFIG CHECKS SOURCE 'PREAMBLE...' FLAG...
+stamp=$1 config=$2 checks=$3 source=$4 preambles=$5
+shift 5
 included=$("{bin}/clang-22" --driver-mode=g++ -M "$@" "$source" | tr '\\n' ' ')
 for preamble in $preambles; do
   while read -r _ header; do
@@ -51,7 +64,7 @@ for preamble in $preambles; do
   break
 done
 PWD=/proc/self/cwd "{bin}/clang-tidy" --quiet "--config-file=$config" \\
-  "$source" -- "$@" >"$stamp" 2>&1 && exit
+  "--checks=$checks" "$source" -- "$@" >"$stamp" 2>&1 && exit
 cat "$stamp" >&2
 exit 1
 """
@@ -140,6 +153,15 @@ preamble = rule(
     toolchains = use_cpp_toolchain(),
 )
 
+def _jobs(rule):
+    """Lists each file to read, the sources in it, and changes to the checks."""
+    batches = [target[BatchInfo] for target in rule.attr.srcs if BatchInfo in target]
+    jobs = [(file, [file], []) for file in rule.files.srcs if file.is_source and file.extension == "cc"]
+    for batch in batches:
+        jobs.append((batch.file, batch.sources, ["-" + check for check in _CHECKS_OF_ONE_FILE]))
+        jobs += [(file, [file], ["-*"] + _CHECKS_OF_ONE_FILE) for file in batch.sources if file.is_source]
+    return jobs
+
 def _aspect_impl(target, ctx):
     if ctx.rule.kind not in ("cc_binary", "cc_library", "cc_test"):
         return []
@@ -154,16 +176,20 @@ def _aspect_impl(target, ctx):
     flags = _compiler_flags(ctx, context, copts)
     preambles = [] if copts else ctx.files._preambles
     choices = " ".join([file.path for file in preambles if file.extension == "pch"])
-    inputs = depset(ctx.rule.files.srcs + [ctx.file._config] + preambles, transitive = [context.headers])
+
+    # Leaving out the other sources keeps a result valid when they change.
+    shared = depset([ctx.file._config] + preambles + [
+        file
+        for file in ctx.rule.files.srcs + context.headers.to_list()
+        if file.extension != "cc"
+    ])
     stamps = []
-    for source in ctx.rule.files.srcs:
-        if not source.is_source or source.extension != "cc":
-            continue
+    for source, included, checks in _jobs(ctx.rule):
         stamp = ctx.actions.declare_file("_tidy/{}/{}.txt".format(ctx.label.name, source.short_path))
         ctx.actions.run(
             executable = ctx.executable._clang_tidy,
-            arguments = [stamp.path, ctx.file._config.path, source.path, choices] + flags,
-            inputs = inputs,
+            arguments = [stamp.path, ctx.file._config.path, ",".join(checks), source.path, choices] + flags,
+            inputs = depset([source] + included, transitive = [shared]),
             outputs = [stamp],
             mnemonic = "ClangTidy",
             progress_message = "Running clang-tidy on " + source.short_path,
