@@ -9,7 +9,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import strategies
 from jax.experimental.compute_on import compute_on
 from timing import Row, agree, interleave, output_of, seconds_of
@@ -88,13 +87,7 @@ def _loss(weights: Any, x: jax.Array) -> Any:
 
 def _jax_step(platform: str, strategy: str, weights: Any, x: Any) -> Call:
     optimizer = strategies.TRAINING[strategy].make(1)
-
-    @jax.jit(donate_argnums=(0, 1))
-    def step(weights: Any, state: Any, x: jax.Array) -> Any:
-        loss, gradients = jax.value_and_grad(_loss)(weights, x)
-        updates, state = optimizer.update(gradients, state, weights)
-        return optax.apply_updates(weights, updates), state, loss
-
+    step = strategies.training_step(_loss, optimizer)
     with jax.default_device(jax.devices(platform)[0]):
         weights, x = jax.device_put((weights, x), jax.devices(platform)[0])
         state = jax.jit(optimizer.init)(weights)

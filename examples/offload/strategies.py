@@ -32,6 +32,23 @@ def _in_one_computation(
     return optax.GradientTransformation(init, update)
 
 
+def training_step(
+    loss: Callable[[Any, Any], Any], optimizer: optax.GradientTransformation
+) -> Callable[[Any, Any, Any], Any]:
+    """Compiles (weights, state, batch) -> (weights, state, loss).
+
+    The step consumes the weights and the optimiser's state that it is given.
+    """
+
+    @jax.jit(donate_argnums=(0, 1))
+    def step(weights: Any, state: Any, batch: jax.Array) -> Any:
+        value, gradients = jax.value_and_grad(loss)(weights, batch)
+        updates, state = optimizer.update(gradients, state, weights)
+        return optax.apply_updates(weights, updates), state, value
+
+    return step
+
+
 @dataclasses.dataclass(frozen=True)
 class Training:
     """An optimiser, made from a bucket size in bytes."""

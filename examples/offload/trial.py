@@ -19,7 +19,6 @@ import gpt2
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import strategies
 
 import sluice
@@ -93,13 +92,7 @@ def train(trial: Trial) -> Iterator[float]:
     loss = functools.partial(
         gpt2.loss, trial.config, parks=training.parks_activations
     )
-
-    @jax.jit(donate_argnums=(0, 1))
-    def step(weights: Any, state: Any, tokens: jax.Array) -> Any:
-        value, gradients = jax.value_and_grad(loss)(weights, tokens)
-        updates, state = optimizer.update(gradients, state, weights)
-        return optax.apply_updates(weights, updates), state, value
-
+    step = strategies.training_step(loss, optimizer)
     weights = jax.device_put(_weights(trial), jax.devices()[0])
     state = jax.jit(optimizer.init)(weights)
     dims = trial.steps, trial.batch, trial.length + 1
