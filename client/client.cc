@@ -15,6 +15,7 @@
 #include "sluice/client/backend_choice.h"
 #include "sluice/client/engine.h"
 #include "sluice/client/process_exit.h"
+#include "sluice/client/version.h"
 #include "sluice/gpu/nvtx.h"
 #include "sluice/kernels/builtin/builtin_kernels.h"
 #include "sluice/kernels/host_adamw.h"
@@ -25,7 +26,7 @@
 
 namespace sluice {
 
-std::string_view Version() { return "0.1.0"; }
+std::string_view Version() { return SLUICE_VERSION; }
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Create(
     const ClientOptions& options) {

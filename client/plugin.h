@@ -8,15 +8,26 @@
 //   }
 //
 // A plugin depends on @sluice//:plugin, which has the public headers and no
-// code: the program that loads it supplies the runtime. So build it with the
-// release of Sluice that will load it. It is never unloaded.
+// code: the program that loads it supplies the runtime. So only the release of
+// Sluice that it was built with will load it. It is never unloaded.
 
 #ifndef SLUICE_CLIENT_PLUGIN_H_
 #define SLUICE_CLIENT_PLUGIN_H_
 
 #include "absl/status/status.h"
+#include "sluice/client/version.h"
 #include "sluice/runtime/registry.h"
 #include "sluice/runtime/status_macros.h"
+
+namespace sluice::internal {
+
+// Every plugin carries this text. The command finds it in the file, since
+// loading a library that was built for another release may fail or crash.
+[[gnu::used, gnu::retain, gnu::visibility("hidden")]]
+inline constexpr char kPluginStamp[] =
+    "Sluice plugin for release " SLUICE_VERSION;
+
+}  // namespace sluice::internal
 
 // C linkage only fixes the name. Both sides are C++.
 #ifdef __clang__

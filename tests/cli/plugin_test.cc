@@ -5,6 +5,8 @@
 #include <limits>
 #include <string>
 
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "sluice/tests/cli/command_test.h"
 
 namespace sluice {
@@ -113,6 +115,33 @@ TEST_F(PluginTest, AFailingHostFunctionLeavesNoOutput) {
   WriteVectorProgram("p.txtpb", HostThunks("refuse"));
   ExpectError(1, kRun, {"p.txtpb", "the function refused"});
   ExpectError(2, kCheck, {"p.txtpb", "the function refused"});
+}
+
+TEST_F(PluginTest, APluginForAnotherReleaseIsRefused) {
+  WriteVectorProgram("p.txtpb", KernelThunk("square"));
+  const std::string ours(absl::StripSuffix(
+      absl::StripPrefix(Sluice("--version").out, "sluice "), "\n"));
+  const std::string theirs = "9" + ours.substr(1);
+  const std::string plugin = Read("plugin.so");
+  const std::string other = absl::StrReplaceAll(
+      plugin, {{"for release " + ours, "for release " + theirs}});
+  Write("other.so", other);
+  // Another release may have functions that this one lacks.
+  Write("unloadable.so",
+        absl::StrReplaceAll(other, {{"Registry", "Register"}}));
+  Write("unstamped.so",
+        absl::StrReplaceAll(plugin, {{"for release", "for nothing"}}));
+  for (const std::string command :
+       {"run p.txtpb --input x=x.npy --output-dir out --plugin ",
+        "check p.txtpb --plugin "}) {
+    for (const std::string file : {"other.so", "unloadable.so"}) {
+      ExpectError(2, command + file,
+                  {"plugin '" + file + "'", "built for Sluice " + theirs,
+                   "this is Sluice " + ours});
+    }
+    ExpectError(2, command + "unstamped.so",
+                {"plugin 'unstamped.so'", "built for an unknown release"});
+  }
 }
 
 TEST_F(PluginTest, ABadPluginIsNamed) {

@@ -11,6 +11,7 @@
 namespace sluice::tools {
 
 // Loads the library, unless it is loaded already, and calls its entry point.
+// A library that was built for another release is refused.
 absl::Status RegisterPlugin(const std::string& path, Registry& registry);
 
 }  // namespace sluice::tools
