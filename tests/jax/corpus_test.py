@@ -7,9 +7,14 @@ import os
 import tarfile
 from pathlib import Path
 
+import pytest
 from conformance import main
 
 
+@pytest.mark.skipif(
+    "SLUICE_STABLEHLO_TESTDATA" not in os.environ,
+    reason="SLUICE_STABLEHLO_TESTDATA is not set",
+)
 def test_a_sample_is_right(tmp_path):
     data = Path(os.environ["SLUICE_STABLEHLO_TESTDATA"])
     if data.is_file():

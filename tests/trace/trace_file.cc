@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "gtest/gtest.h"
 #include "nlohmann/json.hpp"
 
@@ -126,6 +127,18 @@ class Checker {
   std::map<std::string, Arrow> open_;
 };
 
+// The command for Perfetto's trace processor, or nothing if there is none.
+std::string PerfettoCommand() {
+  if (const char* named = std::getenv("PERFETTO_TRACE_PROCESSOR")) return named;
+  const char* folders = std::getenv("PATH");
+  for (const std::string_view folder : absl::StrSplit(
+           folders != nullptr ? folders : "", ':', absl::SkipEmpty())) {
+    std::string file = absl::StrCat(folder, "/trace_processor_shell");
+    if (access(file.c_str(), X_OK) == 0) return file;
+  }
+  return "";
+}
+
 void CheckWithPerfetto(const std::string& path, const TraceFile& trace) {
   const ScratchFile query;
   const ScratchFile answer;
@@ -135,10 +148,9 @@ void CheckWithPerfetto(const std::string& path, const TraceFile& trace) {
       ' samples ' || (select count(*) from counter) ||
       ' errors ' || (select count(*) from stats
                      where severity != 'info' and value > 0) || '.' as found)";
-  const char* named = std::getenv("PERFETTO_TRACE_PROCESSOR");
+  const std::string command = PerfettoCommand();
   const std::array<const char*, 5> words = {
-      named != nullptr ? named : "trace_processor_shell", "-q",
-      query.path().c_str(), path.c_str(), nullptr};
+      command.c_str(), "-q", query.path().c_str(), path.c_str(), nullptr};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO,
@@ -147,7 +159,6 @@ void CheckWithPerfetto(const std::string& path, const TraceFile& trace) {
   const int error = posix_spawnp(&child, words[0], &actions, nullptr,
                                  const_cast<char**>(words.data()), environ);
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0 && named == nullptr) return;
   ASSERT_EQ(error, 0) << "cannot run " << words[0];
   int status = -1;
   ASSERT_EQ(waitpid(child, &status, 0), child);
@@ -163,6 +174,8 @@ void CheckWithPerfetto(const std::string& path, const TraceFile& trace) {
 
 }  // namespace
 
+bool HasPerfetto() { return !PerfettoCommand().empty(); }
+
 TraceFile TraceFile::Load(const std::string& path) {
   const Json json = Json::parse(std::ifstream(path));
   TraceFile trace;
@@ -173,7 +186,7 @@ TraceFile TraceFile::Load(const std::string& path) {
   trace.real_timing = other.at("real_timing");
   trace.dropped = other.at("dropped_events");
   trace.unfinished = other.at("unfinished_events");
-  CheckWithPerfetto(path, trace);
+  if (HasPerfetto()) CheckWithPerfetto(path, trace);
   return trace;
 }
 

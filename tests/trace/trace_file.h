@@ -12,6 +12,10 @@
 
 namespace sluice::test {
 
+// Whether PERFETTO_TRACE_PROCESSOR names Perfetto's trace processor, or
+// trace_processor_shell is on the PATH.
+bool HasPerfetto();
+
 struct TraceFile {
   struct Slice {
     std::string category;
@@ -25,8 +29,7 @@ struct TraceFile {
 
   // Fails the test unless the file follows the trace event format. Perfetto's
   // trace processor must also read the same slices, arrows and samples without
-  // complaint, if PERFETTO_TRACE_PROCESSOR names it or trace_processor_shell is
-  // on the PATH.
+  // complaint, if there is one.
   static TraceFile Load(const std::string& path);
 
   std::vector<Slice> OfCategory(std::string_view category) const;

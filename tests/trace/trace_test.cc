@@ -102,6 +102,24 @@ TEST_P(Traces, AnOffloadHasItsSlicesInOrderAndAnArrowThroughThem) {
   }
 }
 
+// Loading a trace compares it with what Perfetto reads. Without Perfetto the
+// other cases still check the rest, and this one shows what was left out.
+TEST_P(Traces, PerfettoReadsEverySliceArrowAndSample) {
+  if (!HasPerfetto()) {
+    GTEST_SKIP() << "PERFETTO_TRACE_PROCESSOR is not set, and "
+                    "trace_processor_shell is not on the PATH";
+  }
+  const auto program = Load([](ProgramBuilder& b) {
+    const Value x = b.Parameter("x", F32({2}));
+    const Pending call = b.HostExecuteStart("increment", {b.Add(x, x)});
+    b.Result("out", b.HostExecuteDone(call)[0]);
+  });
+  const TraceFile trace = Record([&] { Run(program); });
+  EXPECT_FALSE(trace.slices.empty());
+  EXPECT_THAT(trace.arrows, SizeIs(1));
+  EXPECT_GT(trace.samples, 0);
+}
+
 TEST_P(Traces, CallsInFlightTogetherEachHaveTheirOwnArrow) {
   const auto program = Load([](ProgramBuilder& b) {
     const Value x = b.Parameter("x", F32({2}));
