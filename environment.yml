@@ -9,6 +9,8 @@ dependencies:
   # Later builds need a newer libstdc++ than that of g++ 12.
   - gtest=1.15.2
   - libabseil=20260107.1
+  - libboost=1.91.0
+  - libboost-headers=1.91.0
   - libprotobuf=6.33.5
   - nlohmann_json=3.12.0
   - openblas=0.3.34=pthreads*

@@ -18,6 +18,14 @@ def sluice_dependencies():
     """Defines each repository that Sluice needs, unless it is defined already."""
     _maybe(abseil_repository, "com_google_absl")
     _maybe(cuda_repository, "cuda")
+    _installed("boost_context", [
+        "include/boost/config",
+        "include/boost/config.hpp",
+        "include/boost/context",
+        "include/boost/cstdint.hpp",
+        "include/boost/detail/workaround.hpp",
+        "lib/libboost_context.so.*",
+    ])
     _installed("cli11", ["include/CLI"])
     _installed("com_google_googletest", [
         "include/gmock",

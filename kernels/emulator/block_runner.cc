@@ -20,8 +20,15 @@ using sluice_cuda::Block;
 using sluice_cuda::Index;
 using sluice_cuda::Request;
 
+// CUDA allows a thread 512 KiB. The odd part spreads the stacks' tops over the
+// cache's sets.
+constexpr size_t kThreadStackBytes = (576 << 10) + 320;
+// The loop over blocks gets as much as a host thread usually has.
+constexpr size_t kLoopStackBytes = 8 << 20;
+
 constexpr size_t kGuardBytes = 1024;
 constexpr unsigned char kPoison = 0xff;
+constexpr const char* kNoStacks = "there is no memory for the threads' stacks";
 
 Index IndexOf(int64_t position, Index extent) {
   return {static_cast<unsigned>(position % extent.x),
@@ -71,9 +78,12 @@ class BlockRunner : Block {
     if (kernel.has_dynamic_shared) {
       std::fill(shared_.data(), guard + kGuardBytes, kPoison);
     }
-    CallWithExit(
-        exit_, [](void* self) { static_cast<BlockRunner*>(self)->Loop(); },
-        this);
+    if (loop_.Reserve(1)) {
+      ResumePoint start = loop_.Start<RunLoop>(0);
+      SwitchTo(start, exit_);
+    } else {
+      failure_ = kNoStacks;
+    }
     if (!failure_.empty()) {
       return absl::InternalError(absl::StrCat("in block (", index.x, ", ",
                                               index.y, ", ", index.z, "), ",
@@ -88,6 +98,13 @@ class BlockRunner : Block {
   }
 
  private:
+  // It has a stack of its own, which a failure can abandon.
+  static void RunLoop() {
+    BlockRunner& self = OfThisThread();
+    self.Loop();
+    Resume(self.exit_);
+  }
+
   void Loop() {
     for (; blocks_left_ > 0; --blocks_left_) {
       RunBlock();
@@ -112,16 +129,16 @@ class BlockRunner : Block {
     }
   }
 
-  // The thread that is running keeps the host thread's own stack.
+  // The thread that is running keeps the loop's stack.
   void StartFibers(unsigned thread) {
     const unsigned count = size.x * size.y * size.z;
-    if (!fibers_.Reserve(count)) {
-      Fail(this, "there is no memory for the threads' stacks");
-    }
+    if (!fibers_.Reserve(count)) Fail(this, kNoStacks);
     has_fibers_ = true;
     running_ = thread;
     meetings_.Reset(thread, count);
-    for (unsigned i = thread + 1; i < count; ++i) points_[i] = fibers_.start(i);
+    for (unsigned i = thread + 1; i < count; ++i) {
+      points_[i] = fibers_.Start<RunFiber>(i);
+    }
   }
 
   ResumePoint& Next() {
@@ -164,11 +181,12 @@ class BlockRunner : Block {
 
   bool has_fibers_ = false;
   unsigned running_ = 0;
-  Fibers fibers_{RunFiber};
+  Fibers loop_{kLoopStackBytes};
+  Fibers fibers_{kThreadStackBytes};
   Meetings meetings_;
   std::array<ResumePoint, Meetings::kMaxThreads> points_;
-  ResumePoint block_end_;
-  ResumePoint exit_;
+  ResumePoint block_end_ = nullptr;
+  ResumePoint exit_ = nullptr;
 
   alignas(
       128) std::array<unsigned char, internal::LaunchConfig::kMaxSharedBytes +
