@@ -13,7 +13,7 @@ using sluice_cuda::Meeting;
 using sluice_cuda::Request;
 
 // CUDA leaves a shuffle from an absent lane undefined. As a float this is NaN.
-constexpr uint64_t kPoison = ~uint64_t{0};
+constexpr uint64_t kUndefinedLane = ~uint64_t{0};
 
 template <typename Visit>
 void ForEachLane(uint32_t lanes, Visit visit) {
@@ -96,7 +96,7 @@ void Meetings::TryWarp(unsigned thread) {
     uint64_t result = ballot;
     if (asked.meeting == Meeting::kShuffle) {
       const unsigned source = lanes[lane].detail % kLanes;
-      result = members >> source & 1 ? lanes[source].value : kPoison;
+      result = members >> source & 1 ? lanes[source].value : kUndefinedLane;
     } else if (asked.meeting == Meeting::kMatch) {
       result = 0;
       ForEachLane(members, [&](unsigned other) {

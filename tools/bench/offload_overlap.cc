@@ -16,7 +16,7 @@
 namespace sluice::tools {
 namespace {
 
-constexpr int kRounds = 9;
+constexpr int kOverlapRounds = 9;
 constexpr int kCalibrationPasses = 3;
 constexpr int kCalibrationRounds = 3;
 constexpr double kTargetSeconds = 0.03;
@@ -140,7 +140,7 @@ absl::StatusOr<Measurement> MeasureOffloadOverlap(BackendKind backend) {
   for (int attempt = 1;; ++attempt) {
     SLUICE_ASSIGN_OR_RETURN(
         const std::vector<double> medians,
-        TimeEach(*client, kRounds,
+        TimeEach(*client, kOverlapRounds,
                  {work, {.products = work.products}, {.steps = work.steps}}));
     const double device = medians[1];
     const double host = medians[2];

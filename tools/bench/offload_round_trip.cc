@@ -15,7 +15,7 @@
 namespace sluice::tools {
 namespace {
 
-constexpr int kRounds = 11;
+constexpr int kRoundTripRounds = 11;
 constexpr int kBatch = 32;
 
 // A thread that answers each call, the plain way.
@@ -109,8 +109,9 @@ absl::StatusOr<Measurement> MeasureOffloadRoundTrip(BackendKind backend) {
         Verify(values[0] == kInput + runs, "the result is wrong"));
     return seconds;
   };
-  SLUICE_ASSIGN_OR_RETURN(const std::vector<double> medians,
-                          InterleavedMedians(kRounds, {offload, TimeEcho}));
+  SLUICE_ASSIGN_OR_RETURN(
+      const std::vector<double> medians,
+      InterleavedMedians(kRoundTripRounds, {offload, TimeEcho}));
   return Measurement{medians[0], medians[1], kMicroseconds,
                      "a mutex and condition-variable round trip"};
 }

@@ -10,24 +10,25 @@
 namespace sluice::tools {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 // Paths, and errors that quote a file, need not be UTF-8.
-std::string Print(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+std::string Print(const OrderedJson& json) {
+  return json.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + "\n";
 }
 
-Json Describe(const sim::OperationInfo& operation) {
+OrderedJson Describe(const sim::OperationInfo& operation) {
   return {{"name", operation.name},
           {"call", operation.call},
-          {"stream", operation.on_host() ? Json() : Json(operation.stream)}};
+          {"stream", operation.on_host() ? OrderedJson()
+                                         : OrderedJson(operation.stream)}};
 }
 
-Json Describe(const sim::Finding& finding) {
-  Json json = {{"kind", sim::KindName(finding.kind)},
-               {"message", finding.message},
-               {"seed", finding.seed},
-               {"operation", Describe(finding.operation)}};
+OrderedJson Describe(const sim::Finding& finding) {
+  OrderedJson json = {{"kind", sim::KindName(finding.kind)},
+                      {"message", finding.message},
+                      {"seed", finding.seed},
+                      {"operation", Describe(finding.operation)}};
   if (finding.earlier) json["earlier"] = Describe(*finding.earlier);
   if (!finding.buffer.empty()) {
     json["buffer"] = finding.buffer;
@@ -38,7 +39,7 @@ Json Describe(const sim::Finding& finding) {
   return json;
 }
 
-Json Describe(const Mismatch& mismatch) {
+OrderedJson Describe(const Mismatch& mismatch) {
   return {{"kind", "mismatch"},
           {"message", mismatch.ToString()},
           {"seed", mismatch.seed},
@@ -48,20 +49,21 @@ Json Describe(const Mismatch& mismatch) {
 }  // namespace
 
 std::string ToJson(const CheckReport& report) {
-  Json findings = Json::array();
+  OrderedJson findings = OrderedJson::array();
   for (const sim::Finding& finding : report.findings) {
     findings.push_back(Describe(finding));
   }
   for (const Mismatch& mismatch : report.mismatches) {
     findings.push_back(Describe(mismatch));
   }
-  Json json = {{"status", report.clean() ? "clean" : "findings"},
-               {"program", report.program},
-               {"steps", report.steps},
-               {"seeds_run", report.seeds_run},
-               {"findings", findings},
-               {"kernels_without_host_form", report.kernels_without_host_form},
-               {"values_compared", report.values_compared}};
+  OrderedJson json = {
+      {"status", report.clean() ? "clean" : "findings"},
+      {"program", report.program},
+      {"steps", report.steps},
+      {"seeds_run", report.seeds_run},
+      {"findings", findings},
+      {"kernels_without_host_form", report.kernels_without_host_form},
+      {"values_compared", report.values_compared}};
   if (report.not_compared_because) {
     json["not_compared_because"] = *report.not_compared_because;
   }
@@ -73,7 +75,7 @@ std::string CheckErrorToJson(const absl::Status& error) {
 }
 
 std::string ToJson(absl::Span<const Measurement> rows) {
-  Json list = Json::array();
+  OrderedJson list = OrderedJson::array();
   for (const Measurement& row : rows) {
     list.push_back({{"name", row.name},
                     {"value", row.value / row.unit.seconds},
