@@ -32,7 +32,7 @@ nb::object ToPath(nb::handle path) {
                     nb::make_tuple(path));
 }
 
-Program Load(const PathLike& path) {
+Program LoadProgram(const PathLike& path) {
   const nb::object file = ToPath(path);
   const auto bytes = nb::borrow<nb::bytes>(CallPython(file.attr("read_bytes")));
   const std::string_view contents(bytes.c_str(), bytes.size());
@@ -149,7 +149,7 @@ void BindProgram(nb::module_& module) {
       "executable.")
       .def_static("parse", Parse, "contents"_a,
                   "Reads the binary or the text form.")
-      .def_static("load", Load, "path"_a, "Reads a file in either form.")
+      .def_static("load", LoadProgram, "path"_a, "Reads a file in either form.")
       .def("save", Save, "path"_a,
            "Writes the text form if the name ends in `.txtpb`, and otherwise "
            "the binary form.")
