@@ -81,10 +81,10 @@ def instructions() -> Iterator[Row]:
         _instructions(n, "--toggle-collect=sluice::Executable::Execute(*")
         for n in (1, 101)
     )
-    yield Row("Execute of one kernel", [one], target=3000, unit="instr.")
+    yield Row("Execute of one kernel", [one], unit="instr.")
     yield Row("with waiting and freeing", [_instructions(1)], unit="instr.")
     yield Row(
-        "each further thunk", [(many - one) / 100], target=150, unit="instr."
+        "each further thunk", [(many - one) / 100], unit="instr."
     )
 
 

@@ -15,7 +15,7 @@
 #include "sluice/gpu/gpu_backend.h"
 #include "sluice/gpu/hardware_driver.h"
 #include "sluice/gpu/sim/simulator.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::internal {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "sluice/client/client_options.h"
-#include "sluice/runtime/backend.h"
+#include "sluice/runtime/backend/backend.h"
 #include "sluice/runtime/ref.h"
 
 namespace sluice::internal {

@@ -18,10 +18,9 @@
 #include "sluice/gpu/nvtx.h"
 #include "sluice/kernels/builtin_kernels.h"
 #include "sluice/kernels/host_adamw.h"
-#include "sluice/runtime/continuations.h"
-#include "sluice/runtime/errors.h"
-#include "sluice/runtime/tracing.h"
-#include "sluice/thunks/back_pressure.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/trace.h"
+#include "sluice/thunks/executor/back_pressure.h"
 
 namespace sluice {
 
@@ -62,7 +61,7 @@ Client::~Client() {
     engine->Shutdown();
     internal::ForgetAtExit(*engine);
   };
-  if (!internal::InsideRuntime() && !ThisThreadIsInsideHostCallback()) {
+  if (internal::ThisThreadMayWait()) {
     shut_down();
     return;
   }

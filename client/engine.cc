@@ -13,11 +13,11 @@
 #include "sluice/cpu/cpu_backend.h"
 #include "sluice/runtime/buffer.h"
 #include "sluice/runtime/status_macros.h"
-#include "sluice/runtime/transfer_steps.h"
-#include "sluice/runtime/wait_graph.h"
-#include "sluice/thunks/finish_runs.h"
-#include "sluice/thunks/loaded_program.h"
-#include "sluice/thunks/run.h"
+#include "sluice/runtime/backend/transfer_steps.h"
+#include "sluice/runtime/async/wait_graph.h"
+#include "sluice/thunks/executor/finish_runs.h"
+#include "sluice/thunks/loader/loaded_program.h"
+#include "sluice/thunks/executor/run.h"
 
 namespace sluice::internal {
 namespace {

@@ -10,13 +10,13 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "sluice/runtime/backend.h"
+#include "sluice/runtime/backend/backend.h"
 #include "sluice/runtime/host_executable.h"
 #include "sluice/runtime/ref.h"
 #include "sluice/runtime/registry.h"
 #include "sluice/thunks/executable.h"
 #include "sluice/thunks/program.h"
-#include "sluice/thunks/run_tracker.h"
+#include "sluice/thunks/executor/run_tracker.h"
 
 namespace sluice::internal {
 
@@ -37,7 +37,7 @@ class Engine : public RefCounted {
   void CancelRuns();
 
   // Neither is called from inside the runtime. The first is as in
-  // thunks/finish_runs.h. The second also refuses new runs, and lets the
+  // thunks/executor/finish_runs.h. The second also refuses new runs, and lets the
   // threads settle.
   bool FinishRuns();
   void Shutdown();

@@ -9,7 +9,7 @@
 #include "sluice/gpu/gpu_device.h"
 #include "sluice/gpu/gpu_stream.h"
 #include "sluice/gpu/toolkit/toolkit_library.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::internal {
 

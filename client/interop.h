@@ -11,7 +11,7 @@
 #include "sluice/runtime/device.h"
 #include "sluice/runtime/external_reference.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/stream.h"
+#include "sluice/runtime/backend/stream.h"
 
 namespace sluice::internal {
 

@@ -10,9 +10,9 @@
 
 #include "sluice/client/client.h"
 #include "sluice/gpu/driver/exit_order.h"
-#include "sluice/runtime/continuations.h"
+#include "sluice/runtime/async/continuations.h"
 #include "sluice/runtime/host_callback.h"
-#include "sluice/runtime/unseen_errors.h"
+#include "sluice/runtime/async/unseen_errors.h"
 
 namespace sluice::internal {
 namespace {
@@ -44,7 +44,7 @@ std::vector<Ref<Engine>> Snapshot() {
 
 void FinishAll() {
   // A callback that calls `exit` would be waiting for itself.
-  if (InsideRuntime() || ThisThreadIsInsideHostCallback()) return;
+  if (!ThisThreadMayWait()) return;
   for (const Ref<Engine>& engine : Snapshot()) {
     engine->FinishRuns();
     engine->backend().Settle();

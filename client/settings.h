@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "sluice/client/client_options.h"
-#include "sluice/runtime/backend.h"
+#include "sluice/runtime/backend/backend.h"
 
 namespace sluice::internal {
 

@@ -1,7 +1,7 @@
 #ifndef SLUICE_CPU_CPU_BACKEND_H_
 #define SLUICE_CPU_CPU_BACKEND_H_
 
-#include "sluice/runtime/backend.h"
+#include "sluice/runtime/backend/backend.h"
 #include "sluice/runtime/ref.h"
 
 namespace sluice::cpu {

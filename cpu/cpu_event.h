@@ -4,7 +4,7 @@
 #ifndef SLUICE_CPU_CPU_EVENT_H_
 #define SLUICE_CPU_CPU_EVENT_H_
 
-#include "sluice/runtime/async_value.h"
+#include "sluice/runtime/async/async_value.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/device_event_promise.h"
 #include "sluice/runtime/ref.h"

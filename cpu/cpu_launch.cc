@@ -12,9 +12,9 @@
 #include "sluice/cpu/partition.h"
 #include "sluice/kernels/code/disk_cache.h"
 #include "sluice/kernels/code/host_launch.h"
-#include "sluice/runtime/backend.h"
-#include "sluice/runtime/errors.h"
-#include "sluice/runtime/launch_config.h"
+#include "sluice/runtime/backend/backend.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/ops/launch_config.h"
 
 namespace sluice::cpu {
 namespace {
@@ -47,21 +47,11 @@ class LaunchOperation final : public StreamOperation {
       : pool_(pool),
         launch_(std::move(launch)),
         parameters_(config.parameters),
-        has_scalars_(
-            !std::ranges::all_of(parameters_, &LaunchParameter::is_slice)),
         blocks_(config.block_count()),
         parts_(CountParts(config, pool.max_threads())) {}
 
   absl::Status Enqueue(internal::Stream& stream,
                        absl::Span<void* const> operands) const override {
-    if (parts_ == 1 && !has_scalars_)
-      return launch_.Run(operands.data(), 0, blocks_);
-    return BindAndShare(operands);
-  }
-
- private:
-  [[gnu::noinline]] absl::Status BindAndShare(
-      absl::Span<void* const> operands) const {
     std::array<void*, LaunchConfig::kMaxParameters> arguments;
     void** argument = arguments.data();
     void* const* operand = operands.data();
@@ -84,6 +74,7 @@ class LaunchOperation final : public StreamOperation {
     return first_error;
   }
 
+ private:
   int64_t StartOf(int64_t part) const {
     return blocks_ / parts_ * part + std::min(part, blocks_ % parts_);
   }
@@ -91,7 +82,6 @@ class LaunchOperation final : public StreamOperation {
   ThreadPool& pool_;
   const code::HostLaunch launch_;
   const std::vector<LaunchParameter> parameters_;
-  const bool has_scalars_;
   const int64_t blocks_;
   const int64_t parts_;
 };

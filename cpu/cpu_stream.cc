@@ -5,16 +5,15 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
-#include <span>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "sluice/cpu/partition.h"
-#include "sluice/runtime/backend.h"
-#include "sluice/runtime/errors.h"
-#include "sluice/runtime/foreign_call.h"
-#include "sluice/runtime/transfer_steps.h"
+#include "sluice/runtime/backend/backend.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/ops/foreign_call.h"
+#include "sluice/runtime/backend/transfer_steps.h"
 
 namespace sluice::cpu {
 namespace {
@@ -22,8 +21,6 @@ namespace {
 using internal::StreamOperation;
 using internal::ThreadPool;
 
-// The usual few operands are copied without a loop or a call.
-template <size_t kOperands = std::dynamic_extent>
 class KernelOperation final : public StreamOperation {
  public:
   KernelOperation(ThreadPool& pool, const Kernel& kernel)
@@ -37,12 +34,8 @@ class KernelOperation final : public StreamOperation {
 
   absl::Status Enqueue(internal::Stream& stream,
                        absl::Span<void* const> operands) const override {
-    KernelArgs args;
-    std::memcpy(&args, &args_, offsetof(KernelArgs, operands));
-    const std::span<void* const, kOperands> all(operands.data(),
-                                                operands.size());
-    std::memcpy(static_cast<void*>(args.operands),
-                static_cast<const void*>(all.data()), all.size_bytes());
+    KernelArgs args = args_;
+    std::ranges::copy(operands, args.operands);
     partition_.Run(
         pool_, [&](int64_t begin, int64_t end) { body_(args, begin, end); });
     return absl::OkStatus();
@@ -86,23 +79,11 @@ absl::StatusOr<std::unique_ptr<StreamOperation>> CpuStream::PrepareKernel(
     return internal::InvalidArgument("the kernel has no host form, which ",
                                      device().name(), " needs");
   }
-  ThreadPool& pool = device().backend().device_workers();
-  switch (call.inputs.size() + call.outputs.size()) {
-    case 2:
-      return std::make_unique<KernelOperation<2>>(pool, kernel);
-    case 3:
-      return std::make_unique<KernelOperation<3>>(pool, kernel);
-    default:
-      return std::make_unique<KernelOperation<>>(pool, kernel);
-  }
+  return std::make_unique<KernelOperation>(device().backend().device_workers(), kernel);
 }
 
 absl::Status CpuStream::CallForeign(const internal::ForeignCall& call) {
   return call.call(nullptr);
-}
-
-ThreadPool* CpuStream::workers() const {
-  return &device().backend().device_workers();
 }
 
 }  // namespace sluice::cpu

@@ -14,7 +14,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "sluice/runtime/stream.h"
+#include "sluice/runtime/backend/stream.h"
 
 namespace sluice::cpu {
 
@@ -36,10 +36,6 @@ class CpuStream final : public internal::Stream {
   absl::StatusOr<std::unique_ptr<internal::StreamOperation>> PrepareArrayOp(
       const internal::ArrayOpConfig& config) override;
   absl::Status CallForeign(const internal::ForeignCall& call) override;
-  absl::StatusOr<std::unique_ptr<internal::Recording>> NewRecording() override {
-    return nullptr;
-  }
-  internal::ThreadPool* workers() const override;
   std::string_view name() const override { return "compute"; }
   internal::DeviceTimer* timer() const override { return nullptr; }
 };

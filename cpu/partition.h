@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "sluice/runtime/size_class.h"
-#include "sluice/runtime/thread_pool.h"
+#include "sluice/runtime/base/size_class.h"
+#include "sluice/runtime/async/thread_pool.h"
 
 namespace sluice::cpu {
 
@@ -32,19 +32,14 @@ class Partition {
   void Run(internal::ThreadPool& pool, Body body) const {
     if (part_ >= length_) {
       body(0, length_);
-    } else {
-      RunParts(pool, body);
+      return;
     }
-  }
-
- private:
-  template <typename Body>
-  [[gnu::noinline]] void RunParts(internal::ThreadPool& pool, Body body) const {
     pool.ParallelFor((length_ + part_ - 1) / part_, [&](int64_t i) {
       body(i * part_, std::min(length_, (i + 1) * part_));
     });
   }
 
+ private:
   int64_t length_;
   int64_t part_;
 };

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "sluice/runtime/fork.h"
+#include "sluice/runtime/base/fork.h"
 #include "sluice/runtime/status_macros.h"
 
 namespace sluice::gpu {

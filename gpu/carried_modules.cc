@@ -23,9 +23,9 @@
 #include "absl/strings/str_cat.h"
 #include "sluice/gpu/code/device_image.h"
 #include "sluice/gpu/gpu_device.h"
-#include "sluice/runtime/continuations.h"
-#include "sluice/runtime/errors.h"
-#include "sluice/runtime/launch_config.h"
+#include "sluice/runtime/async/continuations.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/ops/launch_config.h"
 
 namespace sluice::gpu {
 namespace {

@@ -16,9 +16,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "sluice/runtime/continuations.h"
-#include "sluice/runtime/host_order.h"
-#include "sluice/runtime/spin.h"
+#include "sluice/runtime/async/continuations.h"
+#include "sluice/runtime/base/host_order.h"
+#include "sluice/runtime/async/spin.h"
 
 namespace sluice::gpu {
 namespace {

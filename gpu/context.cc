@@ -8,7 +8,7 @@
 #include "absl/log/log.h"
 #include "absl/status/status.h"
 #include "sluice/gpu/driver/exit_order.h"
-#include "sluice/runtime/continuations.h"
+#include "sluice/runtime/async/continuations.h"
 
 namespace sluice::gpu {
 

@@ -16,7 +16,7 @@
 
 #include "absl/status/statusor.h"
 #include "sluice/runtime/status_macros.h"
-#include "sluice/runtime/stream.h"
+#include "sluice/runtime/backend/stream.h"
 
 namespace sluice::gpu {
 

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
-#include "sluice/runtime/object_pool.h"
+#include "sluice/runtime/base/object_pool.h"
 
 namespace sluice::gpu {
 namespace {

@@ -23,7 +23,7 @@
 #include "sluice/gpu/context.h"
 #include "sluice/gpu/gpu_device.h"
 #include "sluice/gpu/gpu_memory.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::gpu {
 namespace {

@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/gpu/driver/driver.h"
-#include "sluice/runtime/backend.h"
+#include "sluice/runtime/backend/backend.h"
 #include "sluice/runtime/ref.h"
 
 namespace sluice::gpu {

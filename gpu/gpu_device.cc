@@ -18,10 +18,10 @@
 #include "sluice/gpu/gpu_memory.h"
 #include "sluice/gpu/gpu_timer.h"
 #include "sluice/gpu/gpu_transfer.h"
-#include "sluice/runtime/continuations.h"
-#include "sluice/runtime/cpu_raw_buffer.h"
-#include "sluice/runtime/errors.h"
-#include "sluice/runtime/host_order.h"
+#include "sluice/runtime/async/continuations.h"
+#include "sluice/runtime/backend/cpu_raw_buffer.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/base/host_order.h"
 #include "sluice/runtime/status_macros.h"
 
 namespace sluice::gpu {
@@ -48,7 +48,7 @@ class AwaitingStart final : public internal::StreamOperation {
 }  // namespace
 
 GpuDevice::GpuDevice(const Parts& parts, int ordinal, const Card& card)
-    : Device(parts.backend, ordinal, card.description),
+    : Device(parts.backend, ordinal, card.description, {.records_graphs = parts.backend.options().use_graphs}),
       context_(parts.context),
       watcher_(parts.watcher),
       capability_(card.capability),

@@ -26,8 +26,8 @@
 #include "sluice/gpu/deferred_operation.h"
 #include "sluice/gpu/gpu_operations.h"
 #include "sluice/gpu/gpu_stream.h"
-#include "sluice/runtime/backend.h"
-#include "sluice/runtime/block_cache.h"
+#include "sluice/runtime/backend/backend.h"
+#include "sluice/runtime/memory/block_cache.h"
 #include "sluice/runtime/device.h"
 
 namespace sluice::gpu {

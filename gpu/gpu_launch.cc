@@ -10,8 +10,8 @@
 #include "sluice/gpu/gpu_device.h"
 #include "sluice/gpu/gpu_stream.h"
 #include "sluice/kernels/code/disk_cache.h"
-#include "sluice/runtime/errors.h"
-#include "sluice/runtime/launch_config.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/ops/launch_config.h"
 
 namespace sluice::gpu {
 namespace {

@@ -16,7 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "sluice/gpu/gpu_device.h"
 #include "sluice/gpu/gpu_raw_buffer.h"
-#include "sluice/runtime/object_pool.h"
+#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/status_macros.h"
 
 namespace sluice::gpu {

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "sluice/gpu/buffer_sequencing_event.h"
 #include "sluice/gpu/gpu_device.h"
-#include "sluice/runtime/transfer_steps.h"
+#include "sluice/runtime/backend/transfer_steps.h"
 
 namespace sluice::gpu {
 

@@ -24,7 +24,7 @@
 #include "absl/types/span.h"
 #include "sluice/gpu/gpu_stream.h"
 #include "sluice/gpu/graph_builder.h"
-#include "sluice/runtime/stream.h"
+#include "sluice/runtime/backend/stream.h"
 
 namespace sluice::gpu {
 

@@ -233,7 +233,6 @@ absl::Status GpuStream::CallForeign(const internal::ForeignCall& call) {
 }
 
 absl::StatusOr<std::unique_ptr<internal::Recording>> GpuStream::NewRecording() {
-  if (!device().backend().options().use_graphs) return nullptr;
   return std::make_unique<GpuRecording>(*this);
 }
 

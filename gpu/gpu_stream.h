@@ -22,8 +22,8 @@
 #include "sluice/gpu/context.h"
 #include "sluice/gpu/event_pool.h"
 #include "sluice/gpu/kernel_target.h"
-#include "sluice/runtime/backend.h"
-#include "sluice/runtime/stream.h"
+#include "sluice/runtime/backend/backend.h"
+#include "sluice/runtime/backend/stream.h"
 
 namespace sluice::gpu {
 
@@ -99,7 +99,6 @@ class GpuStream final : public KernelTarget {
       const internal::ArrayOpConfig& config) override;
   absl::Status CallForeign(const internal::ForeignCall& call) override;
   absl::StatusOr<std::unique_ptr<internal::Recording>> NewRecording() override;
-  internal::ThreadPool* workers() const override { return nullptr; }
   std::string_view name() const override { return name_; }
   internal::DeviceTimer* timer() const override;
 

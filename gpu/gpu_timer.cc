@@ -13,7 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/gpu/gpu_stream.h"
-#include "sluice/runtime/host_order.h"
+#include "sluice/runtime/base/host_order.h"
 #include "sluice/runtime/status_macros.h"
 
 namespace sluice::gpu {

@@ -21,8 +21,8 @@
 #include "absl/status/status.h"
 #include "sluice/gpu/context.h"
 #include "sluice/gpu/event_pool.h"
-#include "sluice/runtime/stream.h"
-#include "sluice/runtime/trace_log.h"
+#include "sluice/runtime/backend/stream.h"
+#include "sluice/runtime/trace/trace_log.h"
 
 namespace sluice::gpu {
 

@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "sluice/gpu/context.h"
 #include "sluice/gpu/kernel_target.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::gpu {
 namespace {
@@ -62,7 +62,6 @@ class GraphBuilder final : public KernelTarget {
                stream_.context().handle());
   }
 
-  internal::ThreadPool* workers() const override { return nullptr; }
   std::string_view name() const override { return stream_.name(); }
   internal::DeviceTimer* timer() const override { return nullptr; }
 
@@ -83,9 +82,6 @@ class GraphBuilder final : public KernelTarget {
     return Refuse();
   }
   absl::Status CallForeign(const internal::ForeignCall&) override {
-    return Refuse();
-  }
-  absl::StatusOr<std::unique_ptr<internal::Recording>> NewRecording() override {
     return Refuse();
   }
 

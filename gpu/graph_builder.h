@@ -15,7 +15,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/gpu/gpu_stream.h"
-#include "sluice/runtime/stream.h"
+#include "sluice/runtime/backend/stream.h"
 
 namespace sluice::gpu {
 

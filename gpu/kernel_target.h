@@ -6,7 +6,7 @@
 #include <cuda.h>
 
 #include "absl/status/status.h"
-#include "sluice/runtime/stream.h"
+#include "sluice/runtime/backend/stream.h"
 
 namespace sluice::gpu {
 

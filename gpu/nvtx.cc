@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "sluice/runtime/tracing.h"
+#include "sluice/runtime/backend/tracing.h"
 
 namespace sluice::gpu {
 namespace {

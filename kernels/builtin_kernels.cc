@@ -11,7 +11,7 @@
 #include "sluice/kernels/elementwise.h"
 #include "sluice/kernels/simple_kernel.h"
 #include "sluice/kernels/window_kernels.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/kernel.h"
 
 extern "C" const unsigned char kSluiceElementwiseImage[];

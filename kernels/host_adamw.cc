@@ -14,8 +14,8 @@
 
 #include "absl/status/statusor.h"
 #include "sluice/kernels/simple_kernel.h"
-#include "sluice/runtime/errors.h"
-#include "sluice/runtime/number_codecs.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/ops/number_codecs.h"
 
 namespace sluice::kernels {
 namespace {

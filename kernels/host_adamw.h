@@ -23,7 +23,7 @@
 
 #include "absl/status/status.h"
 #include "sluice/runtime/registry.h"
-#include "sluice/runtime/thread_pool.h"
+#include "sluice/runtime/async/thread_pool.h"
 
 namespace sluice::kernels {
 

@@ -3,7 +3,7 @@
 #include "absl/status/status.h"
 #include "sluice/pjrt/handles.h"
 #include "sluice/pjrt/slot.h"
-#include "sluice/runtime/continuations.h"
+#include "sluice/runtime/async/continuations.h"
 
 namespace sluice::pjrt {
 namespace {

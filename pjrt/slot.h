@@ -16,7 +16,7 @@
 
 #include "absl/status/status.h"
 #include "sluice/pjrt/error.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 #include "xla/pjrt/c/pjrt_c_api.h"
 
 #define SLUICE_SLOT(api, name)                                              \

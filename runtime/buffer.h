@@ -26,10 +26,10 @@
 #include "sluice/runtime/future.h"
 #include "sluice/runtime/literal.h"
 #include "sluice/runtime/memory_space.h"
-#include "sluice/runtime/monitor.h"
+#include "sluice/runtime/buffers/monitor.h"
 #include "sluice/runtime/raw_buffer.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/scoped_hold.h"
+#include "sluice/runtime/buffers/scoped_hold.h"
 #include "sluice/runtime/shape.h"
 
 namespace sluice {

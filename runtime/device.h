@@ -13,13 +13,13 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "sluice/runtime/async_value.h"
+#include "sluice/runtime/async/async_value.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/memory_kind.h"
 #include "sluice/runtime/memory_space.h"
-#include "sluice/runtime/object_pool.h"
-#include "sluice/runtime/stream.h"
-#include "sluice/runtime/work_runner.h"
+#include "sluice/runtime/base/object_pool.h"
+#include "sluice/runtime/backend/stream.h"
+#include "sluice/runtime/async/work_runner.h"
 
 namespace sluice {
 namespace internal {
@@ -38,6 +38,23 @@ struct Transfer {
     for (const CopyOp& copy : copies) size += copy.size;
     return size;
   }
+};
+
+// What a device can do. The executor asks this, and never which backend it is.
+struct DeviceCapabilities {
+  // Each call on a stream does its work before it returns. So the host may read
+  // a result at once, and a wait between streams adds nothing to program order.
+  bool is_synchronous = false;
+
+  // It runs the host forms of kernels and custom calls, and not the GPU forms.
+  bool runs_host_code = false;
+
+  // Stream::NewRecording works.
+  bool records_graphs = false;
+
+  // This many of the backend's device workers may call one stream at the same
+  // time, with operations that do not conflict.
+  int parallel_operations = 1;
 };
 
 // Estimates, with loops multiplied out.
@@ -72,6 +89,9 @@ class Device {
   static constexpr int kMaxComputeStreams = 8;
 
   internal::Backend& backend() const { return backend_; }
+  const internal::DeviceCapabilities& capabilities() const {
+    return capabilities_;
+  }
 
   virtual Ref<DeviceEvent> NewEvent(internal::ValueOrigin origin) = 0;
 
@@ -91,7 +111,8 @@ class Device {
       const internal::RunSize& size) = 0;
 
  protected:
-  Device(internal::Backend& backend, int ordinal, std::string description);
+  Device(internal::Backend& backend, int ordinal, std::string description,
+         const internal::DeviceCapabilities& capabilities);
 
   void SetMemorySpace(std::unique_ptr<MemorySpace> space);
 
@@ -100,6 +121,7 @@ class Device {
   const int ordinal_;
   const std::string name_;
   const std::string description_;
+  const internal::DeviceCapabilities capabilities_;
   std::array<std::unique_ptr<MemorySpace>, internal::kMemoryKinds>
       memory_spaces_;
 };

@@ -18,9 +18,9 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "sluice/runtime/async_value.h"
+#include "sluice/runtime/async/async_value.h"
 #include "sluice/runtime/future.h"
-#include "sluice/runtime/object_pool.h"
+#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/ref.h"
 
 namespace sluice {

@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "sluice/runtime/backend.h"
+#include "sluice/runtime/backend/backend.h"
 #include "sluice/runtime/device.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/future.h"

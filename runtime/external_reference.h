@@ -14,7 +14,7 @@
 #include "sluice/runtime/future.h"
 #include "sluice/runtime/raw_buffer.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/scoped_hold.h"
+#include "sluice/runtime/buffers/scoped_hold.h"
 
 namespace sluice {
 

@@ -16,12 +16,12 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
-#include "sluice/runtime/async_value.h"
-#include "sluice/runtime/continuations.h"
-#include "sluice/runtime/fork.h"
+#include "sluice/runtime/async/async_value.h"
+#include "sluice/runtime/async/continuations.h"
+#include "sluice/runtime/base/fork.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/task.h"
-#include "sluice/runtime/unseen_errors.h"
+#include "sluice/runtime/async/task.h"
+#include "sluice/runtime/async/unseen_errors.h"
 
 namespace sluice {
 namespace internal {

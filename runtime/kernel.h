@@ -66,6 +66,12 @@ struct Kernel {
 // Whatever it accepts, the kernel must stay inside its operands.
 using KernelFactory = std::function<absl::StatusOr<Kernel>(const KernelCall&)>;
 
+namespace internal {
+
+// The arguments of a launch of `kernel`, but for the operands.
+KernelArgs ArgsOf(const Kernel& kernel);
+
+}  // namespace internal
 }  // namespace sluice
 
 #endif  // SLUICE_RUNTIME_KERNEL_H_

@@ -83,9 +83,10 @@ class Literal {
 
  private:
   struct Storage : internal::RefCounted {
-    explicit Storage(std::byte* data) : data(data) {}
+    Storage(std::byte* data, size_t size) : data(data), size(size) {}
     ~Storage() override;
     std::byte* const data;
+    const size_t size;
   };
 
   absl::Status ExpectType(ElementType type) const;

@@ -13,8 +13,8 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "sluice/runtime/async_value.h"
-#include "sluice/runtime/memory_census.h"
+#include "sluice/runtime/async/async_value.h"
+#include "sluice/runtime/memory/memory_census.h"
 #include "sluice/runtime/memory_kind.h"
 #include "sluice/runtime/ref.h"
 

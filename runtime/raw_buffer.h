@@ -10,23 +10,23 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/runtime/allocator.h"
-#include "sluice/runtime/async_value.h"
-#include "sluice/runtime/backend.h"
+#include "sluice/runtime/async/async_value.h"
+#include "sluice/runtime/backend/backend.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/future.h"
-#include "sluice/runtime/memory_census.h"
+#include "sluice/runtime/memory/memory_census.h"
 #include "sluice/runtime/memory_space.h"
-#include "sluice/runtime/monitor.h"
-#include "sluice/runtime/pending_uses.h"
+#include "sluice/runtime/memory/pending_uses.h"
 #include "sluice/runtime/ref.h"
 #include "sluice/runtime/shape.h"
-#include "sluice/runtime/stream.h"
+#include "sluice/runtime/backend/stream.h"
 
 namespace sluice {
 
@@ -140,7 +140,7 @@ class RawBuffer : public internal::RefCounted {
   const Ref<internal::AsyncValue> allocation_;
   std::optional<internal::MemoryCensus::Position> census_position_;
 
-  internal::Monitor monitor_;
+  std::mutex mutex_;
   internal::PendingUses uses_;
 };
 

@@ -13,8 +13,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "sluice/runtime/fork.h"
-#include "sluice/runtime/object_pool.h"
+#include "sluice/runtime/base/fork.h"
+#include "sluice/runtime/base/object_pool.h"
 
 namespace sluice {
 namespace internal {
@@ -95,7 +95,7 @@ class Ref {
 namespace internal {
 
 template <typename T, typename... Args>
-[[gnu::always_inline]] inline Ref<T> MakeRef(Args&&... args) {
+Ref<T> MakeRef(Args&&... args) {
   return Ref<T>(AdoptRef{}, new T(std::forward<Args>(args)...));
 }
 

@@ -49,6 +49,13 @@ class Trace {
   std::unique_ptr<State> state_;
 };
 
+namespace internal {
+
+// Starts the trace that SLUICE_TRACE asks for, unless it has been started or
+// another is active. It is written when the process exits.
+absl::Status StartTraceFromEnvironment();
+
+}  // namespace internal
 }  // namespace sluice
 
 #endif  // SLUICE_RUNTIME_TRACE_H_

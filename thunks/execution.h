@@ -14,7 +14,7 @@
 #include "sluice/runtime/future.h"
 #include "sluice/runtime/host_callback.h"
 #include "sluice/runtime/host_executable.h"
-#include "sluice/runtime/object_pool.h"
+#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/ref.h"
 
 namespace sluice {

@@ -11,7 +11,7 @@
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
 #include "sluice/compiler/refusal.h"
-#include "sluice/runtime/number_codecs.h"
+#include "sluice/runtime/ops/number_codecs.h"
 
 namespace sluice::compiler {
 namespace {

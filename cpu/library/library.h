@@ -7,8 +7,8 @@
 #ifndef SLUICE_CPU_LIBRARY_LIBRARY_H_
 #define SLUICE_CPU_LIBRARY_LIBRARY_H_
 
-#include "sluice/runtime/array_op_config.h"
-#include "sluice/runtime/gemm_config.h"
+#include "sluice/runtime/ops/array_op_config.h"
+#include "sluice/runtime/ops/gemm_config.h"
 
 namespace sluice::internal {
 class ThreadPool;

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
-#include "sluice/runtime/thread_pool.h"
+#include "sluice/runtime/async/thread_pool.h"
 
 namespace sluice::cpu {
 

@@ -10,8 +10,8 @@
 
 #include "sluice/cpu/library/library.h"
 #include "sluice/cpu/library/parallel.h"
-#include "sluice/runtime/array_op_math.h"
-#include "sluice/runtime/number_codecs.h"
+#include "sluice/runtime/ops/array_op_math.h"
+#include "sluice/runtime/ops/number_codecs.h"
 
 namespace sluice::cpu {
 namespace {

@@ -12,7 +12,7 @@
 #include "sluice/kernels/code/included_files.h"
 #include "sluice/kernels/code/memo.h"
 #include "sluice/kernels/code/sha256.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::gpu {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "sluice/kernels/code/disk_cache.h"
-#include "sluice/runtime/launch_config.h"
+#include "sluice/runtime/ops/launch_config.h"
 
 namespace sluice::gpu {
 

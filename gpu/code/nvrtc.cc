@@ -18,7 +18,7 @@
 #include "absl/strings/str_join.h"
 #include "sluice/gpu/toolkit/toolkit_library.h"
 #include "sluice/kernels/code/sha256.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::gpu {
 namespace {

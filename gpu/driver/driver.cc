@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "sluice/gpu/driver/entry_points.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::gpu {
 namespace {

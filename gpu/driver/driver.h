@@ -16,7 +16,7 @@
 #include "sluice/gpu/driver/annotations.h"
 #include "sluice/gpu/driver/entry_points.h"
 #include "sluice/gpu/driver/libraries.h"
-#include "sluice/runtime/foreign_call.h"
+#include "sluice/runtime/ops/foreign_call.h"
 
 namespace sluice::gpu {
 

@@ -15,8 +15,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "sluice/runtime/array_op_config.h"
-#include "sluice/runtime/gemm_config.h"
+#include "sluice/runtime/ops/array_op_config.h"
+#include "sluice/runtime/ops/gemm_config.h"
 
 namespace sluice::gpu {
 

@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "sluice/gpu/library/cublas_lt_api.h"
-#include "sluice/runtime/gemm_config.h"
+#include "sluice/runtime/ops/gemm_config.h"
 
 namespace sluice::gpu {
 

@@ -16,7 +16,7 @@
 #include "sluice/gpu/driver/exit_order.h"
 #include "sluice/gpu/library/cub_operations.h"
 #include "sluice/gpu/library/cublas_lt.h"
-#include "sluice/runtime/size_class.h"
+#include "sluice/runtime/base/size_class.h"
 #include "sluice/runtime/status_macros.h"
 
 namespace sluice::gpu {

@@ -15,7 +15,7 @@
 #include "sluice/gpu/sim/finding.h"
 #include "sluice/gpu/sim/intervals.h"
 #include "sluice/gpu/sim/reports.h"
-#include "sluice/runtime/memory_observer.h"
+#include "sluice/runtime/base/memory_observer.h"
 
 namespace sluice::sim {
 namespace {

@@ -16,7 +16,7 @@
 #include "sluice/gpu/sim/finding.h"
 #include "sluice/gpu/sim/heap.h"
 #include "sluice/gpu/sim/order.h"
-#include "sluice/runtime/memory_observer.h"
+#include "sluice/runtime/base/memory_observer.h"
 
 namespace sluice::sim {
 

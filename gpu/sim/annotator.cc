@@ -24,7 +24,7 @@
 #include "sluice/gpu/sim/machine.h"
 #include "sluice/gpu/sim/order.h"
 #include "sluice/runtime/kernel_args.h"
-#include "sluice/runtime/memory_observer.h"
+#include "sluice/runtime/base/memory_observer.h"
 
 namespace sluice::sim {
 namespace {

@@ -14,7 +14,7 @@
 #include "sluice/gpu/driver/annotations.h"
 #include "sluice/gpu/sim/machine.h"
 #include "sluice/runtime/kernel_args.h"
-#include "sluice/runtime/memory_observer.h"
+#include "sluice/runtime/base/memory_observer.h"
 
 namespace sluice::sim {
 

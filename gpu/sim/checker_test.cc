@@ -17,7 +17,7 @@
 #include "sluice/gpu/sim/reachability.h"
 #include "sluice/gpu/sim/simulator.h"
 #include "sluice/gpu/sim/test_rig.h"
-#include "sluice/runtime/host_order.h"
+#include "sluice/runtime/base/host_order.h"
 
 namespace sluice::sim {
 namespace {

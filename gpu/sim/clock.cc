@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "sluice/runtime/host_order.h"
+#include "sluice/runtime/base/host_order.h"
 
 namespace sluice::sim {
 namespace {

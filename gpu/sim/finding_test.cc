@@ -14,7 +14,7 @@
 #include "gtest/gtest.h"
 #include "sluice/gpu/sim/simulator.h"
 #include "sluice/gpu/sim/test_rig.h"
-#include "sluice/runtime/host_order.h"
+#include "sluice/runtime/base/host_order.h"
 #include "sluice/runtime/kernel_args.h"
 
 namespace sluice::sim {

@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "sluice/gpu/sim/machine.h"
-#include "sluice/runtime/foreign_call.h"
+#include "sluice/runtime/ops/foreign_call.h"
 
 namespace sluice::sim {
 

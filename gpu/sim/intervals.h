@@ -1,7 +1,7 @@
 #ifndef SLUICE_GPU_SIM_INTERVALS_H_
 #define SLUICE_GPU_SIM_INTERVALS_H_
 
-#include "sluice/runtime/interval_map.h"  // IWYU pragma: export
+#include "sluice/runtime/base/interval_map.h"  // IWYU pragma: export
 
 namespace sluice::sim {
 

@@ -12,8 +12,8 @@
 
 #include "sluice/kernels/code/disk_cache.h"
 #include "sluice/kernels/code/host_launch.h"
-#include "sluice/runtime/errors.h"
-#include "sluice/runtime/launch_config.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/ops/launch_config.h"
 
 namespace sluice::sim {
 namespace {

@@ -25,8 +25,8 @@
 #include "sluice/gpu/sim/machine.h"
 #include "sluice/gpu/sim/reports.h"
 #include "sluice/runtime/element_type.h"
-#include "sluice/runtime/errors.h"
-#include "sluice/runtime/memory_observer.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/base/memory_observer.h"
 
 namespace sluice::sim {
 namespace {

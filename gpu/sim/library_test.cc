@@ -12,7 +12,7 @@
 #include "sluice/gpu/sim/simulator.h"
 #include "sluice/gpu/sim/test_rig.h"
 #include "sluice/runtime/element_type.h"
-#include "sluice/runtime/gemm_config.h"
+#include "sluice/runtime/ops/gemm_config.h"
 
 namespace sluice::sim {
 namespace {

@@ -21,7 +21,7 @@
 #include "sluice/gpu/sim/operation_log.h"
 #include "sluice/gpu/sim/scheduler.h"
 #include "sluice/gpu/sim/slots.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/status_macros.h"
 
 namespace sluice::sim {

@@ -20,7 +20,7 @@
 #include "sluice/gpu/driver/driver.h"
 #include "sluice/gpu/sim/simulator.h"
 #include "sluice/runtime/kernel_args.h"
-#include "sluice/runtime/memory_observer.h"
+#include "sluice/runtime/base/memory_observer.h"
 
 namespace sluice::sim {
 

@@ -13,7 +13,7 @@
 #include "sluice/gpu/sim/block.h"
 #include "sluice/gpu/sim/heap.h"
 #include "sluice/gpu/sim/intervals.h"
-#include "sluice/runtime/memory_observer.h"
+#include "sluice/runtime/base/memory_observer.h"
 
 namespace sluice::sim {
 namespace {

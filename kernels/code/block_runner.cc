@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "sluice/kernels/code/fiber.h"
 #include "sluice/kernels/code/meetings.h"
-#include "sluice/runtime/launch_config.h"
+#include "sluice/runtime/ops/launch_config.h"
 
 namespace sluice::code {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sluice/kernels/code/tokens.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::code {
 namespace {

@@ -24,7 +24,7 @@
 #include "absl/strings/str_split.h"
 #include "sluice/kernels/code/sha256.h"
 #include "sluice/kernels/simple_kernel.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::code {
 namespace {

@@ -16,7 +16,7 @@
 #include "sluice/kernels/code/host_compiler.h"
 #include "sluice/kernels/code/included_files.h"
 #include "sluice/kernels/code/memo.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::code {
 namespace {

@@ -13,7 +13,7 @@
 #include "sluice/kernels/code/block_abi.h"
 #include "sluice/kernels/code/disk_cache.h"
 #include "sluice/kernels/code/shared_library.h"
-#include "sluice/runtime/launch_config.h"
+#include "sluice/runtime/ops/launch_config.h"
 
 namespace sluice::code {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::code {
 namespace {

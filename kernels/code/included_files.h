@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "sluice/runtime/launch_config.h"
+#include "sluice/runtime/ops/launch_config.h"
 
 namespace sluice::code {
 

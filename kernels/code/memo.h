@@ -14,7 +14,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "sluice/kernels/code/sha256.h"
-#include "sluice/runtime/launch_config.h"
+#include "sluice/runtime/ops/launch_config.h"
 
 namespace sluice::code {
 

@@ -17,8 +17,8 @@
 #include "sluice/python/bindings/host_function.h"
 #include "sluice/python/bindings/numpy.h"
 #include "sluice/python/bindings/objects.h"
-#include "sluice/runtime/continuations.h"
-#include "sluice/runtime/unseen_errors.h"
+#include "sluice/runtime/async/continuations.h"
+#include "sluice/runtime/async/unseen_errors.h"
 
 namespace sluice::python {
 namespace {
@@ -89,7 +89,7 @@ PyExecutable Load(Self self, const Program& program,
 
 void Close(PyClient& self) {
   // The shutdown would wait for this very thread.
-  if (internal::InsideRuntime() || ThisThreadIsInsideHostCallback() ||
+  if (!internal::ThisThreadMayWait() ||
       self.backend().inherited()) {
     self.Close();
     return;

@@ -13,9 +13,9 @@
 #include "absl/time/time.h"
 #include "sluice/python/bindings/interrupts.h"
 #include "sluice/python/bindings/objects.h"
-#include "sluice/runtime/continuations.h"
-#include "sluice/runtime/unseen_errors.h"
-#include "sluice/thunks/finish_runs.h"
+#include "sluice/runtime/async/continuations.h"
+#include "sluice/runtime/async/unseen_errors.h"
+#include "sluice/thunks/executor/finish_runs.h"
 
 namespace sluice::python {
 namespace {

@@ -22,7 +22,7 @@
 #include <utility>
 
 #include "absl/time/time.h"
-#include "sluice/runtime/task.h"
+#include "sluice/runtime/async/task.h"
 
 namespace sluice::python {
 

@@ -12,7 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "sluice/python/bindings/numpy.h"
-#include "sluice/thunks/operand_lease.h"
+#include "sluice/thunks/offload/operand_lease.h"
 
 namespace sluice::python {
 namespace {

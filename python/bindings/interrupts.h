@@ -4,7 +4,7 @@
 #define SLUICE_PYTHON_BINDINGS_INTERRUPTS_H_
 
 #include "sluice/python/bindings/gil.h"
-#include "sluice/thunks/interruption.h"
+#include "sluice/thunks/executor/interruption.h"
 
 namespace sluice::python {
 

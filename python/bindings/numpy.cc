@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "sluice/python/bindings/interrupts.h"
-#include "sluice/runtime/buffer_format.h"
+#include "sluice/runtime/buffers/buffer_format.h"
 
 namespace sluice::python {
 namespace {

@@ -13,9 +13,9 @@
 
 #include "absl/strings/cord.h"
 #include "absl/time/time.h"
-#include "sluice/runtime/unseen_errors.h"
-#include "sluice/runtime/wait_graph.h"
-#include "sluice/thunks/interruption.h"
+#include "sluice/runtime/async/unseen_errors.h"
+#include "sluice/runtime/async/wait_graph.h"
+#include "sluice/thunks/executor/interruption.h"
 
 namespace sluice::python {
 namespace {

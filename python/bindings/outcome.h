@@ -12,8 +12,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/python/bindings/gil.h"
-#include "sluice/runtime/async_value.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/async/async_value.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/future.h"
 
 namespace sluice::python {

@@ -188,7 +188,7 @@ TEST_P(Callbacks, AFailingCallbackFailsTheRunWithItsOwnMessage) {
   WaitForMemory(0);
 }
 
-TEST_P(Callbacks, ACallbackMayLaunchAndAwaitOtherWorkWithOneWorker) {
+TEST_P(Callbacks, ACallbackMayExecuteAndAwaitOtherWorkWithOneWorker) {
   Restart({.device_threads = 1, .host_threads = 1, .max_runs_in_flight = 1});
   const auto step = LoadOffload("increment", 1);
   const ExecuteOptions options = RoundTrip([&](float x) {

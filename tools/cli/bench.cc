@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
 #include "sluice/client/client.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/tools/bench/benchmarks.h"
 #include "sluice/tools/bench/measurement.h"
 #include "sluice/tools/cli/commands.h"

@@ -14,7 +14,7 @@
 #include "absl/status/statusor.h"
 #include "sluice/client/client.h"
 #include "sluice/gpu/sim/simulator.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/tools/cli/channels.h"
 #include "sluice/tools/cli/check_report.h"
 #include "sluice/tools/cli/commands.h"

@@ -12,7 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/tools/cli/files.h"
 #include "sluice/tools/cli/plugins.h"
 #include "sluice/tools/npy/npy.h"

@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/tools/cli/commands.h"
 #include "sluice/tools/cli/files.h"
 #include "sluice/tools/cli/timeline.h"

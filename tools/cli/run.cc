@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/escaping.h"
 #include "sluice/client/client.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/trace.h"
 #include "sluice/tools/cli/commands.h"
 #include "sluice/tools/cli/files.h"

@@ -12,7 +12,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "sluice/runtime/tracing.h"
+#include "sluice/runtime/backend/tracing.h"
 
 namespace sluice::tools {
 

@@ -15,9 +15,9 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "nlohmann/json.hpp"
-#include "sluice/runtime/errors.h"
-#include "sluice/runtime/printable.h"
-#include "sluice/runtime/tracing.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/base/printable.h"
+#include "sluice/runtime/trace/trace_log.h"
 #include "sluice/tools/cli/timeline.h"
 
 namespace sluice::tools {

@@ -16,7 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/shape.h"
 
 namespace sluice::tools {

@@ -16,7 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "sluice/runtime/element_type.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/literal.h"
 #include "sluice/runtime/shape.h"
 #include "sluice/runtime/transpose/strided_copy.h"

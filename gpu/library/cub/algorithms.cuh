@@ -6,7 +6,7 @@
 
 #include <cstddef>
 
-#include "sluice/runtime/array_op_config.h"
+#include "sluice/runtime/ops/array_op_config.h"
 
 #define SLUICE_RETURN_IF_CUDA_ERROR(...)                               \
   do {                                                                 \

@@ -13,7 +13,7 @@
 #include <cstdint>
 
 #include "sluice/gpu/library/cub/algorithms.cuh"
-#include "sluice/runtime/array_op_math.h"
+#include "sluice/runtime/ops/array_op_math.h"
 
 namespace sluice::gpu {
 

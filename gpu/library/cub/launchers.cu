@@ -3,7 +3,7 @@
 
 #include "sluice/gpu/library/cub/algorithms.cuh"
 #include "sluice/gpu/library/cub/launchers.h"
-#include "sluice/runtime/array_op_math.h"
+#include "sluice/runtime/ops/array_op_math.h"
 
 namespace sluice::gpu {
 namespace {

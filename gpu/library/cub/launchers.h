@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "sluice/runtime/array_op_config.h"
+#include "sluice/runtime/ops/array_op_config.h"
 
 struct CUstream_st;
 

@@ -10,7 +10,7 @@
 #include <cub/device/device_radix_sort.cuh>
 
 #include "sluice/gpu/library/cub/algorithms.cuh"
-#include "sluice/runtime/array_op_math.h"
+#include "sluice/runtime/ops/array_op_math.h"
 
 namespace sluice::gpu {
 namespace {

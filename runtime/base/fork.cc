@@ -1,0 +1,27 @@
+#include "sluice/runtime/base/fork.h"
+
+#include <pthread.h>
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+
+namespace sluice::internal {
+
+constinit uint32_t fork_generation = 0;
+
+namespace {
+
+[[maybe_unused]] const int kRegistered =
+    pthread_atfork(nullptr, nullptr, [] { ++fork_generation; });
+
+}  // namespace
+
+absl::Status InheritedHandleError() {
+  return absl::FailedPreconditionError(
+      "this handle was inherited through fork(), and the threads and devices "
+      "behind it stayed with the parent; create a CPU client in the child, or "
+      "start the child with exec()");
+}
+
+}  // namespace sluice::internal
