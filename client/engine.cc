@@ -16,7 +16,7 @@
 #include "sluice/runtime/backend/transfer_steps.h"
 #include "sluice/runtime/async/wait_graph.h"
 #include "sluice/thunks/executor/finish_runs.h"
-#include "sluice/thunks/loader/loaded_program.h"
+#include "sluice/thunks/executor/load_executable.h"
 #include "sluice/thunks/executor/run.h"
 
 namespace sluice::internal {
@@ -113,12 +113,7 @@ absl::StatusOr<Ref<Executable>> Engine::Load(
     return std::make_shared<NestedProgram>(
         std::move(executable), *engine->backend().devices().front());
   };
-  SLUICE_ASSIGN_OR_RETURN(
-      Ref<const LoadedProgram> loaded,
-      LoadedProgram::Load(program, backend_, tracker_,
-                          {*registry_, load_nested,
-                           std::move(offloading_allocator), step_limit}));
-  return MakeRef<Executable>(program, std::move(loaded));
+  return LoadExecutable(program, backend_, tracker_, {*registry_, load_nested, std::move(offloading_allocator), step_limit});
 }
 
 Ref<Engine> Engine::NestedIfAny() {

@@ -37,14 +37,14 @@ absl::StatusOr<std::unique_ptr<StreamOperation>> CpuStream::PrepareGemm(
     const internal::GemmConfig& config, int alignment) {
   return std::make_unique<
       LibraryOperation<internal::GemmConfig, internal::GemmOperands>>(
-      Gemm, config, workers());
+      Gemm, config, &device().backend().device_workers());
 }
 
 absl::StatusOr<std::unique_ptr<StreamOperation>> CpuStream::PrepareArrayOp(
     const internal::ArrayOpConfig& config) {
   return std::make_unique<
       LibraryOperation<internal::ArrayOpConfig, internal::ArrayOperands>>(
-      ArrayOp, config, workers());
+      ArrayOp, config, &device().backend().device_workers());
 }
 
 }  // namespace sluice::cpu

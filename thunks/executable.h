@@ -19,6 +19,7 @@
 namespace sluice {
 namespace internal {
 struct LoadedProgram;
+class RunTracker;
 }  // namespace internal
 
 struct Replica {
@@ -52,13 +53,14 @@ class Executable final : public internal::RefCounted {
       absl::Span<const Replica> replicas) const;
 
   // Internal.
-  Executable(const Program& program, Ref<const internal::LoadedProgram> loaded);
+  Executable(const Program& program, Ref<const internal::LoadedProgram> loaded, Ref<internal::RunTracker> tracker);
 
  private:
   ~Executable() override;
 
   const Program program_;
   const Ref<const internal::LoadedProgram> loaded_;
+  const Ref<internal::RunTracker> tracker_;
 };
 
 }  // namespace sluice

@@ -19,8 +19,8 @@
 
 namespace sluice {
 namespace internal {
-class Launch;
 class Run;
+class Submission;
 }  // namespace internal
 
 // A buffer passed to a run. It borrows the buffer until Execute returns.
@@ -102,7 +102,7 @@ class Execution {
   explicit Execution(Ref<internal::Run> run);
 
  private:
-  friend class internal::Launch;
+  friend class internal::Submission;
 
   Ref<internal::Run> run_;
   internal::PoolVector<Ref<Buffer>> results_;

@@ -15,8 +15,6 @@
 #include <utility>
 #include <vector>
 
-#include "sluice/runtime/backend/tracing.h"
-
 namespace sluice::internal {
 
 constinit std::atomic<bool> trace_is_active{false};

@@ -74,7 +74,7 @@ RunList RunsAhead(const RunTracker& tracker, const Device& device) {
   RunList runs = tracker.Unexcused();
   std::erase_if(runs, [&](const Ref<Run>& run) {
     return &run->device() != &device || run->aborted() ||
-           run->usage_event()->IsKnownComplete();
+           run->completion().usage_event()->IsKnownComplete();
   });
   return runs;
 }
@@ -113,7 +113,7 @@ Run* OldestHoldingRoom(const RunList& ahead, const MemorySpace& space,
   for (const Ref<Run>& other : ahead) {
     // What a wholly enqueued run frees is in flight, and allocation waits for
     // that by itself.
-    if (other->usage_event()->IsDefined()) continue;
+    if (other->completion().usage_event()->IsDefined()) continue;
     const bool has_memory = other->has_memory();
     if (!has_memory) {
       size = std::min(size + other->device_bytes, size_t{1} << 62);
@@ -132,7 +132,7 @@ Ref<AsyncValue> EndOfRunAhead(RunTracker& tracker, const Device& device,
                               absl::FunctionRef<Run*(const RunList&)> pick) {
   RunList ahead = RunsAhead(tracker, device);
   while (Run* run = pick(ahead)) {
-    if (!run->WaitsForPromise()) return run->NextStepToItsEnd();
+    if (!run->completion().WaitsForPromise()) return run->completion().NextStepToItsEnd();
     tracker.Excuse(*run);
     std::erase(ahead, Ref(run));
   }

@@ -9,7 +9,6 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "sluice/thunks/executor/run.h"
 
 namespace sluice::internal {
 namespace {
@@ -30,13 +29,12 @@ class FirstOf final : public AsyncValue {
 
 }  // namespace
 
-Cursor::Cursor(Run& run, const LoadedProgram& program, bool looks_ahead)
+Cursor::Cursor(RunContext& run, bool looks_ahead)
     : run_(run),
-      observer_(program.backend->observer()),
-      step_limit_(program.step_limit),
+      observer_(run.program().backend->observer()),
       looks_ahead_(looks_ahead),
-      steps_left_(program.step_limit) {
-  Enter(program.schedule, 1);
+      steps_left_(run.program().step_limit) {
+  Enter(run.program().schedule, 1);
 }
 
 void Cursor::Enter(const Schedule& steps, int64_t repeats) {
@@ -47,7 +45,7 @@ void Cursor::Enter(const Schedule& steps, int64_t repeats) {
 
 absl::StatusOr<Ref<AsyncValue>> Cursor::Advance() {
   while (!frames_.empty()) {
-    if (run_.aborted()) return run_.abort_status();
+    if (run_.completion().aborted()) return run_.completion().abort_status();
     Frame& frame = frames_.back();
     if (selecting_ != nullptr) {
       if (selector_ready_ && !selector_ready_->IsResolved()) {
@@ -61,7 +59,7 @@ absl::StatusOr<Ref<AsyncValue>> Cursor::Advance() {
       if (!CanLookAhead(frame)) return FirstDeferredEvent(frame);
       SLUICE_RETURN_IF_ERROR(TakeNext(frame));
     } else if (frame.next < frame.steps->size()) {
-      SLUICE_RETURN_IF_ERROR(TakeInOrder(frame));
+      SLUICE_RETURN_IF_ERROR(Take((*frame.steps)[frame.next++], deferred_.size()));
     } else if (--frame.repeats_left > 0) {
       frame.next = 0;
     } else {
@@ -110,7 +108,7 @@ absl::StatusOr<bool> Cursor::CatchUp() {
       continue;
     }
     SLUICE_RETURN_IF_ERROR(Take(step, i));
-    if (frames_.size() > depth || selecting_ != nullptr || run_.aborted())
+    if (frames_.size() > depth || selecting_ != nullptr || run_.completion().aborted())
       return true;
   }
   frame.rescan = false;

@@ -19,18 +19,16 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/runtime/backend/staging_pool.h"
-#include "sluice/thunks/loader/loaded_program.h"
+#include "sluice/thunks/context/run_context.h"
 #include "sluice/thunks/loader/schedule.h"
 
 namespace sluice::internal {
-
-class Run;
 
 class Cursor {
  public:
   static constexpr size_t kMaxDeferred = 256;
 
-  Cursor(Run& run, const LoadedProgram& program, bool looks_ahead);
+  Cursor(RunContext& run, bool looks_ahead);
 
   // Takes all the steps that it can. Returns what it has to wait for before it
   // is called again, or null at the end.
@@ -66,7 +64,6 @@ class Cursor {
   Ref<AsyncValue> FirstDeferredEvent(const Frame& frame);
 
   // cursor_steps.cc
-  absl::Status TakeInOrder(Frame& frame);
   absl::Status Take(const Step& step, size_t defer_at);
   absl::Status FinishWaiting(const Step& step, DeviceEvent& event) const;
   absl::Status Enqueue(const Thunk& thunk, Stream& stream) const;
@@ -78,9 +75,8 @@ class Cursor {
   absl::Status FetchSelector(const Step& step, Stream& stream);
   absl::Status Select();
 
-  Run& run_;
+  RunContext& run_;
   MemoryObserver* const observer_;
-  const int64_t step_limit_;
   const bool looks_ahead_;
   int64_t steps_left_;
   absl::InlinedVector<Frame, 2, PoolAllocator<Frame>> frames_;

@@ -12,9 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "sluice/runtime/async/thread_pool.h"
 #include "sluice/runtime/backend/tracing.h"
-#include "sluice/thunks/kinds/bound_operation.h"
 #include "sluice/thunks/executor/cursor.h"
-#include "sluice/thunks/executor/run.h"
 #include "sluice/thunks/executor/thunk_tracing.h"
 
 namespace sluice::internal {
@@ -22,40 +20,12 @@ namespace {
 
 using Kind = Step::Kind;
 
-[[gnu::noinline]] absl::Status AtThunk(const absl::Status& status,
+absl::Status AtThunk(const absl::Status& status,
                                        const Thunk& thunk) {
   return InContext(status, "thunk '", thunk.info().name, "'");
 }
 
 }  // namespace
-
-// Takes the next step. If that is a bare operation, as most are, and nothing is
-// watching, it takes all such steps that follow too.
-absl::Status Cursor::TakeInOrder(Frame& frame) {
-  const Step* const first = frame.steps->data() + frame.next;
-  if (first->direct_steps == 0 || steps_left_ < 1 || observer_ != nullptr ||
-      Tracing()) {
-    ++frame.next;
-    return Take(*first, deferred_.size());
-  }
-  const Step* const end =
-      first + std::min<int64_t>(first->direct_steps, steps_left_);
-  const Run& run = run_;
-  const Ref<RawBuffer>* const slots = run_.memory().slots();
-  const size_t device = run.info().device_ordinal;
-  Stream& stream = run.stream(first->stream);
-  BoundOperation::Addresses scratch;
-  const Step* step = first;
-  do {
-    const absl::Status status =
-        step->operations[device].Enqueue(slots, stream, scratch);
-    if (!status.ok()) [[unlikely]]
-      return AtThunk(status, *step->thunk);
-  } while (++step != end && !run.aborted());
-  frame.next += step - first;
-  steps_left_ -= step - first;
-  return absl::OkStatus();
-}
 
 // If the step has to wait, it joins the deferred ones at `defer_at`.
 absl::Status Cursor::Take(const Step& step, size_t defer_at) {
@@ -65,7 +35,7 @@ absl::Status Cursor::Take(const Step& step, size_t defer_at) {
   if (steps_left_ < 0) [[unlikely]] {
     return AtThunk(
         absl::OutOfRangeError(absl::StrCat("the run has passed its limit of ",
-                                           step_limit_, " steps")),
+                                           run_.program().step_limit, " steps")),
         *step.thunk);
   }
   Stream& stream = run_.stream(step.stream);
@@ -95,7 +65,7 @@ absl::Status Cursor::Take(const Step& step, size_t defer_at) {
 
 absl::Status Cursor::FinishWaiting(const Step& step, DeviceEvent& event) const {
   Stream& stream = run_.stream(step.stream);
-  const auto wait = [&] { return run_.WaitFor(event, stream); };
+  const auto wait = [&] { return WaitUnlessFailed(stream, event); };
   return Tracing() ? TraceWait(*step.thunk, run_, stream, event, wait) : wait();
 }
 
@@ -138,8 +108,8 @@ absl::Status Cursor::RunInParallel(const Step::Details& details,
                                    Stream& stream) const {
   std::mutex mutex;
   absl::Status first_error;
-  stream.workers()->ParallelFor(std::ssize(details.group), [&](int64_t i) {
-    if (run_.aborted()) return;
+  run_.device().backend().device_workers().ParallelFor(std::ssize(details.group), [&](int64_t i) {
+    if (run_.completion().aborted()) return;
     if (const absl::Status status = EnqueueAsSlice(*details.group[i], stream);
         !status.ok()) {
       std::lock_guard lock(mutex);
@@ -151,7 +121,7 @@ absl::Status Cursor::RunInParallel(const Step::Details& details,
 
 absl::Status Cursor::FetchSelector(const Step& step, Stream& stream) {
   selecting_ = &step;
-  if (stream.workers() != nullptr) return absl::OkStatus();
+  if (run_.device().capabilities().is_synchronous) return absl::OkStatus();
   if (observer_ != nullptr) observer_->NameWork(step.thunk->info().name);
   const ShapedSlice& selector = *step.details->selector;
   const Ref<DeviceEvent> fetched = run_.device().NewEvent({"a predicate"});

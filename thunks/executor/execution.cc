@@ -21,15 +21,15 @@ Execution::~Execution() = default;
 uint64_t Execution::run_id() const { return run_->info().run_id; }
 
 Future<> Execution::GetReadyFuture() const {
-  return run_->definition_event()->GetReadyFuture();
+  return run_->completion().definition_event()->GetReadyFuture();
 }
 
-DeviceEvent& Execution::usage_event() const { return *run_->usage_event(); }
+DeviceEvent& Execution::usage_event() const { return *run_->completion().usage_event(); }
 
 void Execution::Cancel() const {
   if (run_->inherited()) return;
-  run_->Abort(
-      absl::CancelledError(absl::StrCat(run_->Name(), " was cancelled")));
+  run_->completion().Abort(
+      absl::CancelledError(absl::StrCat(run_->completion().RunName(), " was cancelled")));
 }
 
 std::string Execution::Describe() const {

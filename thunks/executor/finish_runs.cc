@@ -35,13 +35,13 @@ absl::Duration Since(Clock::time_point start) {
 // with their data, or go on.
 void CancelStuck(const RunList& runs, bool out_of_patience) {
   for (const Ref<Run>& run : runs) {
-    const bool is_idle = !run->has_work_in_flight();
+    const bool is_idle = !run->completion().has_work_beside_dispatch();
     // The oldest can be behind another run only if that is another client's.
     const bool is_behind_stranger = run == runs.front() && is_idle;
     if (run->WaitsDirectlyForPromise()
             ? is_idle || out_of_patience
             : is_behind_stranger && out_of_patience) {
-      run->CancelForShutdown();
+      run->completion().CancelForShutdown();
     }
   }
 }
@@ -65,7 +65,7 @@ bool FinishRuns(const RunTracker& tracker,
     if (is_closed) runs = tracker.Snapshot();
     if (runs.empty()) return true;
     std::erase_if(runs, [](const Ref<Run>& run) {
-      return run->usage_event()->IsKnownComplete();
+      return run->completion().usage_event()->IsKnownComplete();
     });
     if (runs.empty()) {
       // Those that have just ended are still letting go of their callbacks, and
@@ -83,7 +83,7 @@ bool FinishRuns(const RunTracker& tracker,
     // The newest is awaited, so that a long queue needs few rounds.
     const auto newest_first = std::views::reverse(runs);
     const auto hopeful = std::ranges::find_if(
-        newest_first, [](const auto& run) { return !run->WaitsForPromise(); });
+        newest_first, [](const auto& run) { return !run->completion().WaitsForPromise(); });
     if (hopeful != newest_first.end()) {
       last_hope = Clock::now();
       has_settled = false;
@@ -97,7 +97,7 @@ bool FinishRuns(const RunTracker& tracker,
     if (std::ranges::all_of(runs, &Run::aborted)) when_all_failed();
     const Run& awaited =
         *(hopeful != newest_first.end() ? *hopeful : runs.back());
-    awaited.NextStepToItsEnd()->Wait(InterruptionScope::kPeriod).IgnoreError();
+    awaited.completion().NextStepToItsEnd()->Wait(InterruptionScope::kPeriod).IgnoreError();
     if (InterruptionScope::IsInterrupted()) return false;
   }
 }

@@ -3,8 +3,8 @@
 #include "sluice/thunks/executor/run.h"
 
 #include <atomic>
-#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,48 +16,29 @@
 #include "sluice/runtime/backend/tracing.h"
 
 namespace sluice::internal {
-namespace {
 
-constinit std::atomic<uint64_t> last_run_id{0};
-
-}  // namespace
-
-Run::Run(Ref<const LoadedProgram> program, Device& device, int replica,
+Run::Run(Ref<const LoadedProgram> program, Ref<RunTracker> tracker, Device& device, int replica,
          OffloadStrategy strategy, std::unique_ptr<RunCallbacks> callbacks)
-    : program_(std::move(program)),
-      device_(device),
-      streams_(program_->devices[device.ordinal()].streams),
-      info_{++last_run_id, device.ordinal(), replica},
+    : tracker_(std::move(tracker)),
       blocking_(strategy == OffloadStrategy::kBlocking),
-      usage_event_(device.NewEvent({"the end", info_.run_id})),
-      definition_event_(device.NewEvent({"the results", info_.run_id})),
-      callbacks_(std::move(callbacks)),
-      memory_(*program_, device, info_.run_id),
-      cursor_(*this, *program_, /*looks_ahead=*/!blocking_) {}
-
-void Run::NoteWaitFor(AsyncValue& value) const {
-  WaitGraph::AddEdge(*usage_event_, value);
-  WaitGraph::AddEdge(*definition_event_, value);
-}
+      context_(std::move(program), device, replica, std::move(callbacks),
+               {.run = *this,
+                .report_unseen_errors = tracker_->options().report_unseen_errors,
+                .on_abort = [this] { WakeToFail(); },
+                .on_end = [this](bool failed) { Retire(failed); }}),
+      arguments_(context_.memory()),
+      cursor_(context_, /*looks_ahead=*/!blocking_) {}
 
 void Run::Start(bool may_block) {
-  const Ref<AsyncValue> arguments =
-      memory_.has_events() ? memory_.UndefinedArguments() : nullptr;
+  const Ref<AsyncValue> arguments = arguments_.UndefinedEvents();
   if (!arguments) {
-    if (blocking_ && may_block) WaitGraph::AddEdgeFromUserCode(*usage_event_);
+    if (blocking_ && may_block) WaitGraph::AddEdgeFromUserCode(*completion().usage_event());
     Resume(may_block);
     return;
   }
-  NoteWaitFor(*arguments);
-  WaitGraph::AddEdge(memory_.allocation(), *arguments);
+  completion().NoteWaitFor(*arguments);
+  WaitGraph::AddEdge(memory().allocation(), *arguments);
   if (!Suspend(arguments)) Resume(may_block);
-}
-
-void Run::OfferThisWorker() const {
-  // Only there is the work that the thread may go on to do sure to be short.
-  if (device_.memory_space().is_host_addressable()) {
-    device_.backend().host_workers().PromiseToReturnSoon();
-  }
 }
 
 // Picks the thread that dispatches.
@@ -69,22 +50,22 @@ void Run::Resume(bool may_block) {
     // A host worker that has just finished a call may as well reach the next.
     const bool is_between_calls =
         phase_ == Phase::kThunks &&
-        device_.backend().host_workers().OwnsThisThread();
-    runner = device_.DispatchRunner(
-        is_between_calls ? program_->size_between_calls : program_->size);
+        device().backend().host_workers().OwnsThisThread();
+    runner = device().DispatchRunner(
+        is_between_calls ? program().size_between_calls : program().size);
   } else if (!may_block) {
-    runner = &device_.backend().device_workers();
+    runner = &device().backend().device_workers();
   }
   // Trying again for memory promises no free, or two runs that cannot have any
   // would wake each other for ever.
   if (phase_ != Phase::kAllocating) {
-    expected_free_ = MemorySpace::ExpectedFree(device_.memory_space());
+    expected_free_ = MemorySpace::ExpectedFree(device().memory_space());
   }
   if (runner == nullptr) {
     Dispatch();
     return;
   }
-  queue_place_ = program_->tracker->Queue(info_.device_ordinal);
+  queue_place_ = tracker_->Queue(info().device_ordinal);
   runner->Schedule([self = Ref(this)] { self->Dispatch(); });
 }
 
@@ -113,13 +94,10 @@ void Run::Dispatch() {
 }
 
 // Returns what it has to wait for, or null when all thunks are enqueued.
-[[gnu::always_inline]] inline absl::StatusOr<Ref<AsyncValue>> Run::Advance() {
+absl::StatusOr<Ref<AsyncValue>> Run::Advance() {
   while (true) {
-    if (aborted()) return abort_status();
-    if (continue_after_) {
-      if (!continue_after_->IsDefined()) return continue_after_;
-      SLUICE_RETURN_IF_ERROR(WaitFor(*TakeContinueAfter(), stream(0)));
-    } else if (phase_ != Phase::kThunks) {
+    if (aborted()) return completion().abort_status();
+    if (phase_ != Phase::kThunks) {
       absl::StatusOr<Ref<AsyncValue>> needed = Prepare();
       if (!needed.ok() || *needed) return needed;
     } else {
@@ -130,28 +108,32 @@ void Run::Dispatch() {
 }
 
 // Takes one step towards the first thunk.
-[[gnu::always_inline]] inline absl::StatusOr<Ref<AsyncValue>> Run::Prepare() {
+absl::StatusOr<Ref<AsyncValue>> Run::Prepare() {
+  Stream& stream = context_.stream(0);
   if (phase_ == Phase::kParked) {
-    if (memory_.has_events())
-      SLUICE_RETURN_IF_ERROR(memory_.FirstArgumentError());
+    SLUICE_RETURN_IF_ERROR(arguments_.FirstError());
     phase_ = Phase::kAllocating;
   }
   if (phase_ == Phase::kAllocating) {
     // The run must not wait for a free that only it could bring about.
     expected_free_.EndNow();
-    absl::StatusOr<Ref<AsyncValue>> frees = memory_.Allocate(stream(0));
+    absl::StatusOr<Ref<AsyncValue>> frees = memory().Allocate(stream);
     if (!frees.ok() || *frees) return frees;
-    expected_free_ = MemorySpace::ExpectedFree(device_.memory_space());
+    expected_free_ = MemorySpace::ExpectedFree(device().memory_space());
     phase_ = Phase::kCopying;
-    if (memory_.has_events())
-      SLUICE_RETURN_IF_ERROR(memory_.WaitForArguments(stream(0)));
+    SLUICE_RETURN_IF_ERROR(arguments_.MakeStreamWait(stream));
   }
-  if (memory_.has_argument_to_copy()) {
-    SLUICE_RETURN_IF_ERROR(CopyArgument(memory_.NextArgumentCopy()));
+  if (argument_copied_) {
+    if (!argument_copied_->IsDefined()) return argument_copied_;
+    SLUICE_RETURN_IF_ERROR(WaitUnlessFailed(stream, *std::exchange(argument_copied_, nullptr)));
+  }
+  if (arguments_.has_copy_to_make()) {
+    SLUICE_RETURN_IF_ERROR(CopyArgument(arguments_.NextCopy()));
+    argument_copied_ = context_.TakeContinueAfter();
     return nullptr;
   }
-  for (Stream* other : streams_.subspan(1)) {
-    SLUICE_RETURN_IF_ERROR(WaitForStream(*other, stream(0)));
+  for (Stream* other : context_.streams().subspan(1)) {
+    SLUICE_RETURN_IF_ERROR(WaitForStream(*other, stream));
   }
   phase_ = Phase::kThunks;
   return nullptr;
@@ -159,85 +141,73 @@ void Run::Dispatch() {
 
 absl::Status Run::CopyArgument(const CopyOp& copy) {
   constexpr std::string_view kName = "the copy of an argument not donated";
-  if (auto* observer = device_.backend().observer()) observer->NameWork(kName);
+  if (auto* observer = device().backend().observer()) observer->NameWork(kName);
+  Stream& stream = context_.stream(0);
   const auto describe = [&] {
     return SpanInfo{.kind = TraceKind::kCopy,
                     .name = std::string(kName),
-                    .stream = &stream(0),
-                    .run = info_.run_id,
+                    .stream = &stream,
+                    .run = info().run_id,
                     .bytes = copy.size};
   };
-  return Traced(describe, [&] { return CopyInOrder(kName, stream(0), copy); });
+  return Traced(describe, [&] { return context_.CopyInOrder(kName, stream, copy); });
 }
 
-absl::Status Run::WaitFor(DeviceEvent& event, Stream& stream) {
-  SLUICE_RETURN_IF_ERROR(event.status());
-  return stream.Wait(event);
-}
-
-absl::Status Run::CopyInOrder(std::string_view name, Stream& stream,
-                              const CopyOp& copy) {
-  if (copy.size == 0) return absl::OkStatus();
-  if (copy.is_direct()) return stream.Copy(copy);
-  Ref<DeviceEvent> done = device_.NewEvent({"a copy through the host"});
-  SLUICE_RETURN_IF_ERROR(CopyAside(name, stream, copy, done));
-  ContinueAfter(std::move(done));
-  return absl::OkStatus();
-}
-
-absl::Status Run::CopyAside(std::string_view name, Stream& stream,
-                            const CopyOp& copy, const Ref<DeviceEvent>& done) {
-  Ref<DeviceEvent> before = device_.NewEvent({"work before a copy"});
-  SLUICE_RETURN_IF_ERROR(stream.Record(*before));
-  device_.Start({name, {copy}, std::move(before), done});
-  done->OnComplete([work = BeginWork()](const absl::Status&) {});
-  return absl::OkStatus();
-}
-
+// All thunks are enqueued, so one recording defines both of the run's events.
 absl::Status Run::Finish() {
-  if (auto* observer = device_.backend().observer()) {
-    observer->NameWork(
-        absl::StrCat("the end of program '", program_->body.name, "'"));
+  if (auto* observer = device().backend().observer()) {
+    observer->NameWork(absl::StrCat("the end of program '", program().body.name, "'"));
   }
-  for (Stream* other : streams_.subspan(1)) {
-    SLUICE_RETURN_IF_ERROR(WaitForStream(stream(0), *other));
+  Stream& stream = context_.stream(0);
+  for (Stream* other : context_.streams().subspan(1)) {
+    SLUICE_RETURN_IF_ERROR(WaitForStream(stream, *other));
   }
-  SLUICE_RETURN_IF_ERROR(stream(0).Record(*usage_event_));
+  const Ref<DeviceEvent>& end = completion().usage_event();
+  SLUICE_RETURN_IF_ERROR(stream.Record(*end));
   enqueued_.store(true, std::memory_order_release);
   // Before the results, so that the next run in a chain can have the memory.
-  memory_.Release(usage_event_);
-  definition_event_->SetFrom(*usage_event_);
-  if (usage_event_->mark() == nullptr) {
-    EndWork();
-  } else {
-    usage_event_->OnComplete(
-        [work = Work(*this),
-         place = program_->tracker->Queue(info_.device_ordinal)](
+  memory().Release(end);
+  arguments_.Clear();
+  completion().definition_event()->SetFrom(*end);
+  RunCompletion::Work work = completion().TakeDispatchWork();
+  if (end->mark() != nullptr) {
+    end->OnComplete([this, work = std::move(work), place = tracker_->Queue(info().device_ordinal)](
             const absl::Status& status) {
-          if (status.ok()) return;
-          work.run().program_->tracker->NoteDeviceFault(work.run(), status);
+          if (!status.ok()) tracker_->NoteDeviceFault(*this, status);
         });
   }
   return absl::OkStatus();
 }
 
 void Run::Fail(const absl::Status& error) {
-  Abort(error);
-  const absl::Status first_error = abort_status();
-  for (HostExecuteAsyncEvents* table : program_->async_events) {
-    table->Abandon(device_, info_.run_id);
+  completion().Abort(error);
+  const absl::Status first_error = completion().abort_status();
+  for (HostExecuteAsyncEvents* table : program().async_events) {
+    table->Abandon(device(), info().run_id);
   }
-  continue_after_ = nullptr;
-  if (!memory_.allocation().IsResolved())
-    memory_.allocation().Resolve(first_error);
+  context_.ContinueAfter(nullptr);
+  argument_copied_ = nullptr;
+  if (!has_memory()) memory().allocation().Resolve(first_error);
   ValueList drains;
   if (phase_ >= Phase::kCopying) {
-    for (Stream* stream : streams_) drains.push_back(stream->Drain());
+    for (Stream* stream : context_.streams()) drains.push_back(stream->Drain());
   }
   AfterAll(std::move(drains))
-      ->AndThen([expected = MemorySpace::ExpectedFree(device_.memory_space()),
-                 work = Work(*this)] {});
-  definition_event_->SetDefinedStatus(first_error);
+      ->AndThen([expected = MemorySpace::ExpectedFree(device().memory_space()),
+                 work = completion().TakeDispatchWork()] {});
+  completion().definition_event()->SetDefinedStatus(first_error);
+}
+
+// The run's last work has ended, so it lets go of all that it still has.
+void Run::Retire(bool failed) {
+  if (failed) {
+    cursor_.Clear();
+    arguments_.FreeDonationsAfterTheirEvents();
+    memory().ReleaseAfterFailure();
+    arguments_.Clear();
+  }
+  context_.DropCallbacks();
+  tracker_->Remove(*this);
 }
 
 }  // namespace sluice::internal

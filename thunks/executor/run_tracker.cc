@@ -85,7 +85,7 @@ std::vector<std::string> RunTracker::Describe() const {
 void RunTracker::NoteDeviceFault(const Run& run, const absl::Status& fault) {
   if (!options_.report_unseen_errors) return;
   std::call_once(noted_fault_, [&] {
-    device_fault_ = WatchUnlessJustSeen(fault, run.Name());
+    device_fault_ = WatchUnlessJustSeen(fault, run.completion().RunName());
   });
 }
 

@@ -1,17 +1,14 @@
 #include "sluice/thunks/executor/thunk_tracing.h"
 
-#include <string>
-
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "sluice/runtime/backend/tracing.h"
-#include "sluice/thunks/executor/run.h"
 
 namespace sluice::internal {
 
-absl::Status TraceThunk(const Thunk& thunk, const Run& run, Stream& stream,
+absl::Status TraceThunk(const Thunk& thunk, const RunContext& run, Stream& stream,
                         absl::FunctionRef<absl::Status()> enqueue) {
   const ThunkEffects effects = thunk.effects();
   if (effects.finishes != nullptr) return enqueue();
@@ -38,7 +35,7 @@ absl::Status TraceThunk(const Thunk& thunk, const Run& run, Stream& stream,
   return status;
 }
 
-absl::Status TraceWait(const Thunk& thunk, const Run& run, Stream& stream,
+absl::Status TraceWait(const Thunk& thunk, const RunContext& run, Stream& stream,
                        const DeviceEvent& event,
                        absl::FunctionRef<absl::Status()> wait) {
   if (thunk.effects().finishes == nullptr) return wait();
@@ -50,15 +47,7 @@ absl::Status TraceWait(const Thunk& thunk, const Run& run, Stream& stream,
   return wait();
 }
 
-SpanInfo DescribeHostCall(const std::string& name, const Run& run,
-                          const DeviceEvent& results) {
-  return {.kind = TraceKind::kHost,
-          .name = name,
-          .run = run.info().run_id,
-          .call = results.trace_call};
-}
-
-SpanInfo DescribeGraph(absl::Span<const Thunk* const> thunks, const Run& run,
+SpanInfo DescribeGraph(absl::Span<const Thunk* const> thunks, const RunContext& run,
                        Stream& stream) {
   return {.kind = TraceKind::kCompute,
           .name = absl::StrCat(thunks.front()->info().name, " to ",

@@ -1,4 +1,4 @@
-// One step of a program.
+// One instruction of a program.
 //
 // A kind of thunk is one source file and one message in program.proto. The file
 // defines the class and registers it with SLUICE_REGISTER_THUNK; nothing else
@@ -33,8 +33,7 @@ class ThunkProto;
 
 namespace internal {
 
-class BoundOperation;
-class Run;
+class RunContext;
 class Thunk;
 
 using ThunkSequence = std::vector<std::unique_ptr<Thunk>>;
@@ -124,10 +123,7 @@ class Thunk {
   virtual double Cost() const;
 
   // Enqueues the work, and never blocks. To wait, it asks the run to.
-  virtual absl::Status ExecuteOnStream(Run& run, Stream& stream) const = 0;
-
-  // Once initialised: for each device, all that ExecuteOnStream does. Or null.
-  virtual const BoundOperation* operations() const { return nullptr; }
+  virtual absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const = 0;
 
   // One line for each thunk, with `indent` steps of two spaces.
   std::string ToString(int indent = 0) const;

@@ -6,7 +6,6 @@
 #include <optional>
 #include <string_view>
 
-#include "sluice/thunks/executor/run.h"
 
 namespace sluice::internal {
 namespace {
@@ -63,8 +62,10 @@ ThunkEffects ArrayOpThunk::effects() const {
 absl::Status ArrayOpThunk::Initialize(const LoadContext& context,
                                       Stream& stream) {
   if (config_.output_count() == 0) return absl::OkStatus();
-  SLUICE_ASSIGN_OR_RETURN(operations_.emplace_back(),
+  SLUICE_ASSIGN_OR_RETURN(auto operation,
                           stream.PrepareArrayOp(config_));
+  const auto or_null = [](const std::optional<ShapedSlice>& slice) { return slice ? &*slice : nullptr; };
+  Bind(std::move(operation), {&input_, &output_, or_null(scratch_), or_null(second_input_), or_null(second_output_)});
   return absl::OkStatus();
 }
 
@@ -73,16 +74,6 @@ double ArrayOpThunk::Cost() const {
   double per_element = config_.kind == Kind::kScan ? 10 : 2;
   if (config_.kind == Kind::kSort) per_element = 25.0 * config_.format.width;
   return per_element * config_.input_count() + 20.0 * config_.rows;
-}
-
-absl::Status ArrayOpThunk::ExecuteOnStream(Run& run, Stream& stream) const {
-  if (config_.output_count() == 0) return absl::OkStatus();
-  const auto address = [&run](const std::optional<ShapedSlice>& slice) {
-    return slice ? run.Address(*slice) : nullptr;
-  };
-  return operations_[run.info().device_ordinal]->Enqueue(
-      stream, {run.Address(input_), run.Address(output_), address(scratch_),
-               address(second_input_), address(second_output_)});
 }
 
 absl::StatusOr<ShapedSlice> ArrayOpThunk::ReadArray(const ThunkReader& reader,

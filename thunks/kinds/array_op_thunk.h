@@ -11,6 +11,7 @@
 #include "sluice/runtime/ops/array_op_config.h"
 #include "sluice/thunks/format/thunk.h"
 #include "sluice/thunks/format/thunk_proto.h"
+#include "sluice/thunks/kinds/operation_thunk.h"
 
 namespace sluice::internal {
 
@@ -20,14 +21,13 @@ ArrayOpConfig MeasureArrayOp(ArrayOpConfig::Kind kind, const Shape& input,
                              const Shape& output,
                              const Shape* offsets = nullptr);
 
-class ArrayOpThunk : public Thunk {
+class ArrayOpThunk : public OperationThunk {
  public:
-  using Thunk::Thunk;
+  using OperationThunk::OperationThunk;
 
   ThunkEffects effects() const final;
   absl::Status Initialize(const LoadContext& context, Stream& stream) final;
   double Cost() const final;
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const final;
 
  protected:
   // Reads a dense row-major array in device memory. `role` names it in errors.
@@ -59,7 +59,6 @@ class ArrayOpThunk : public Thunk {
  private:
   absl::Status CheckMemory() const;
 
-  std::vector<std::unique_ptr<StreamOperation>> operations_;  // By device.
 };
 
 }  // namespace sluice::internal

@@ -28,7 +28,7 @@ class ControlThunk : public Thunk {
     return effects;
   }
 
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     return absl::InternalError("control flow cannot be enqueued");
   }
 

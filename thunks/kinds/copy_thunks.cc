@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sluice/thunks/offload/offload.h"
-#include "sluice/thunks/executor/run.h"
+#include "sluice/thunks/context/run_context.h"
 #include "sluice/thunks/format/thunk_proto.h"
 
 namespace sluice::internal {
@@ -33,7 +33,7 @@ struct Ends {
     *proto.mutable_destination() = ToProto(to);
   }
 
-  CopyOp In(const Run& run) const {
+  CopyOp In(const RunContext& run) const {
     return {run.RegionOf(from), run.RegionOf(to), to.size()};
   }
 
@@ -60,7 +60,7 @@ class CopyThunk final : public Thunk {
             .only_enqueues = copy.is_direct()};
   }
 
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     return run.CopyInOrder(info().name, stream, ends_.In(run));
   }
 
@@ -99,7 +99,7 @@ class CopyStartThunk final : public Thunk {
   // A large copy goes to a worker.
   double Cost() const override { return 0; }
 
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     SLUICE_ASSIGN_OR_RETURN(
         HostExecuteEvent call,
         async_events_->CreateEvent(run.device(), run.info().run_id,
@@ -139,7 +139,7 @@ class CopyDoneThunk final : public Thunk {
     return {.finishes = async_events_.get()};
   }
 
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     return FinishAsync(*async_events_, run, stream);
   }
 

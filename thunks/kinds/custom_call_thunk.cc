@@ -11,7 +11,7 @@
 #include "sluice/runtime/custom_call.h"
 #include "sluice/runtime/ops/foreign_call.h"
 #include "sluice/thunks/format/disjoint_slices.h"
-#include "sluice/thunks/executor/run.h"
+#include "sluice/thunks/context/run_context.h"
 #include "sluice/thunks/format/thunk_proto.h"
 
 namespace sluice::internal {
@@ -58,7 +58,7 @@ class CustomCallThunk final : public Thunk {
         target_,
         context.registry.FindCustomCall(
             name_, {ShapesOf(inputs_), ShapesOf(outputs_)}, attributes_));
-    const bool on_host = stream.workers() != nullptr;
+    const bool on_host = stream.device().capabilities().runs_host_code;
     if (on_host ? target_.host : target_.gpu) return absl::OkStatus();
     return InvalidArgument(label_, " has no ", on_host ? "host" : "GPU",
                            " form, which ", stream.device().name(), " needs");
@@ -67,7 +67,7 @@ class CustomCallThunk final : public Thunk {
   // It is unknown, so the CPU backend keeps it off the caller's thread.
   double Cost() const override { return std::numeric_limits<float>::max(); }
 
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     Few<CustomOperand> operands;
     Few<MemoryAccess> accesses;
     for (const auto* slices : {&inputs_, &outputs_}) {

@@ -1,21 +1,20 @@
 // Copies a window out of an array or into it, at a place that the device reads
 // for itself.
 
-#include <array>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "sluice/thunks/executor/run.h"
+#include "sluice/thunks/kinds/operation_thunk.h"
 #include "sluice/thunks/format/thunk_proto.h"
 
 namespace sluice::internal {
 namespace {
 
-class DynamicSliceThunk final : public Thunk {
+class DynamicSliceThunk final : public OperationThunk {
  public:
-  using Thunk::Thunk;
+  using OperationThunk::OperationThunk;
 
   static absl::StatusOr<std::unique_ptr<Thunk>> FromProto(
       ThunkInfo info, const ThunkProto& thunk_proto, ThunkReader& reader) {
@@ -56,22 +55,15 @@ class DynamicSliceThunk final : public Thunk {
         const Kernel kernel,
         context.registry.MakeKernel(updates_ ? "write_window" : "read_window",
                                     call));
-    SLUICE_ASSIGN_OR_RETURN(operations_.emplace_back(),
+    SLUICE_ASSIGN_OR_RETURN(auto operation,
                             stream.PrepareKernel(kernel, call));
+ std::vector<const ShapedSlice*> operands = inputs_;
+ operands.push_back(&destination());
+ Bind(std::move(operation), operands);
     return absl::OkStatus();
   }
 
   double Cost() const override { return 0.5 * window_.size(); }
-
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
-    std::array<void*, KernelArgs::kMaxOperands> operands;
-    size_t count = 0;
-    for (const ShapedSlice* input : inputs_)
-      operands[count++] = run.Address(*input);
-    operands[count++] = run.Address(destination());
-    return operations_[run.info().device_ordinal]->Enqueue(
-        stream, {operands.data(), count});
-  }
 
  private:
   const ShapedSlice& source() const { return updates_ ? window_ : array_; }
@@ -139,7 +131,6 @@ class DynamicSliceThunk final : public Thunk {
   ShapedSlice window_;
   std::vector<ShapedSlice> starts_;
   std::vector<const ShapedSlice*> inputs_;                    // Of the kernel.
-  std::vector<std::unique_ptr<StreamOperation>> operations_;  // By device.
 };
 
 SLUICE_REGISTER_THUNK(kDynamicSlice, DynamicSliceThunk::FromProto);

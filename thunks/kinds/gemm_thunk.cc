@@ -11,7 +11,7 @@
 
 #include "sluice/runtime/ops/gemm_config.h"
 #include "sluice/runtime/raw_buffer.h"
-#include "sluice/thunks/executor/run.h"
+#include "sluice/thunks/kinds/operation_thunk.h"
 #include "sluice/thunks/format/thunk_proto.h"
 
 namespace sluice::internal {
@@ -27,9 +27,9 @@ int64_t Side(const ShapedSlice& matrices, bool second) {
   return matrices.shape.dimensions().last(2)[second];
 }
 
-class GemmThunk final : public Thunk {
+class GemmThunk final : public OperationThunk {
  public:
-  using Thunk::Thunk;
+  using OperationThunk::OperationThunk;
 
   static absl::StatusOr<std::unique_ptr<Thunk>> FromProto(
       ThunkInfo info, const ThunkProto& thunk_proto, ThunkReader& reader) {
@@ -79,21 +79,15 @@ class GemmThunk final : public Thunk {
         1 << std::countr_zero(RawBuffer::kMinimumAlignment | a_.offset |
                               b_.offset | c_.offset |
                               (bias_ ? bias_->offset : 0));
-    SLUICE_ASSIGN_OR_RETURN(operations_.emplace_back(),
+    SLUICE_ASSIGN_OR_RETURN(auto operation,
                             stream.PrepareGemm(g, alignment));
+ Bind(std::move(operation), {&a_, &b_, &c_, bias_ ? &*bias_ : nullptr});
     return absl::OkStatus();
   }
 
   // A tuned product does about four times as much per cycle as a simple loop.
   double Cost() const override {
     return Thunk::Cost() + 0.25 * c_.shape.element_count() * config_.k;
-  }
-
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
-    if (c_.size() == 0) return absl::OkStatus();
-    return operations_[run.info().device_ordinal]->Enqueue(
-        stream, {run.Address(a_), run.Address(b_), run.Address(c_),
-                 bias_ ? run.Address(*bias_) : nullptr});
   }
 
  private:
@@ -183,7 +177,6 @@ class GemmThunk final : public Thunk {
   ShapedSlice c_;
   std::optional<ShapedSlice> bias_;
   GemmConfig config_;
-  std::vector<std::unique_ptr<StreamOperation>> operations_;  // By device.
 };
 
 SLUICE_REGISTER_THUNK(kGemm, GemmThunk::FromProto);

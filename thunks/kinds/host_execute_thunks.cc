@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "sluice/thunks/program.h"
-#include "sluice/thunks/executor/run.h"
+#include "sluice/thunks/context/run_context.h"
 
 namespace sluice::internal {
 namespace {
@@ -106,7 +106,7 @@ absl::Status HostExecuteStartThunk::Initialize(const LoadContext& context,
       .async_events = async_events_.get(),
       .function = [executable = target_->executable.get()](
                       const HostCall& call,
-                      const Run&) { return executable->Execute(call); },
+                      const RunContext&) { return executable->Execute(call); },
       .allocator = context.offloading_allocator,
       .allows_in_place = target_->allows_in_place,
       .pure = executable_proto_.pure(),
@@ -117,7 +117,7 @@ absl::Status HostExecuteStartThunk::Initialize(const LoadContext& context,
 // Large staging copies go to a worker, so the thunk itself is always cheap.
 double HostExecuteStartThunk::Cost() const { return 0; }
 
-absl::Status HostExecuteStartThunk::ExecuteOnStream(Run& run,
+absl::Status HostExecuteStartThunk::ExecuteOnStream(RunContext& run,
                                                     Stream& stream) const {
   return StartOffload(plans_[run.info().device_ordinal], run, stream);
 }
@@ -159,7 +159,7 @@ ThunkEffects HostExecuteDoneThunk::effects() const {
   return {.finishes = async_events_.get(), .waits_for_host = true};
 }
 
-absl::Status HostExecuteDoneThunk::ExecuteOnStream(Run& run,
+absl::Status HostExecuteDoneThunk::ExecuteOnStream(RunContext& run,
                                                    Stream& stream) const {
   return FinishAsync(*async_events_, run, stream);
 }

@@ -47,7 +47,7 @@ class HostExecuteStartThunk final : public Thunk {
   ThunkEffects effects() const override;
   absl::Status Initialize(const LoadContext& context, Stream& stream) override;
   double Cost() const override;
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override;
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override;
   std::optional<AsyncEventsUniqueId> GetAsyncEventsUniqueId() const override {
     return id_;
   }
@@ -77,7 +77,7 @@ class HostExecuteDoneThunk final : public Thunk {
       ThunkInfo info, const ThunkProto& proto, ThunkReader& reader);
 
   ThunkEffects effects() const override;
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override;
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override;
   std::optional<AsyncEventsUniqueId> GetAsyncEventsUniqueId() const override {
     return id_;
   }

@@ -87,8 +87,8 @@ TEST_F(HostExecuteThunks, AFailedOrCancelledRunLeavesNoEntry) {
   const Program program = Ok(b.Build());
   const auto tracker = MakeRef<RunTracker>(2, RunTracker::Options());
   const Ref<const LoadedProgram> loaded = Ok(LoadedProgram::Load(
-      program, Ref(&device(0).backend()), tracker, {client_->registry()}));
-  const Execution run = Ok(MakeRef<Executable>(program, loaded)->Execute({}));
+      program, Ref(&device(0).backend()), {client_->registry()}));
+  const Execution run = Ok(MakeRef<Executable>(program, loaded, tracker)->Execute({}));
   EXPECT_EQ(loaded->async_events.front()->size(), 1);
   run.Cancel();
   EXPECT_EQ(loaded->async_events.front()->size(), 0);

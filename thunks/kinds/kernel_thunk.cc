@@ -65,7 +65,7 @@ class KernelThunk final : public OperationThunk {
         InContext(operation.status(), "kernel '", kernel_name_, "'"));
     std::vector<const ShapedSlice*> operands = PointersTo(inputs_);
     for (const ShapedSlice& output : outputs_) operands.push_back(&output);
-    Bind({*std::move(operation), operands});
+    Bind(*std::move(operation), operands);
     return absl::OkStatus();
   }
 

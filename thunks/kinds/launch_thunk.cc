@@ -64,7 +64,7 @@ class LaunchThunk final : public OperationThunk {
     std::vector<const ShapedSlice*> slices;
     slices.reserve(operands_.size());
     for (const Operand& operand : operands_) slices.push_back(&operand.slice);
-    Bind({*std::move(operation), slices});
+    Bind(*std::move(operation), slices);
     return absl::OkStatus();
   }
 

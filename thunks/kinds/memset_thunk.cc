@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "sluice/thunks/executor/run.h"
+#include "sluice/thunks/context/run_context.h"
 #include "sluice/thunks/format/thunk_proto.h"
 
 namespace sluice::internal {
@@ -35,7 +35,7 @@ class MemsetThunk final : public Thunk {
     return {.writes = {&to_}, .only_enqueues = true};
   }
 
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     if (to_.size() == 0) return absl::OkStatus();
     return stream.Fill(run.Address(to_), to_.size(), pattern_);
   }

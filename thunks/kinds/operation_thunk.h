@@ -3,12 +3,14 @@
 #ifndef SLUICE_THUNKS_KINDS_OPERATION_THUNK_H_
 #define SLUICE_THUNKS_KINDS_OPERATION_THUNK_H_
 
-#include <utility>
+#include <cstddef>
+#include <memory>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "sluice/thunks/kinds/bound_operation.h"
-#include "sluice/thunks/executor/run.h"
+#include "absl/types/span.h"
+#include "sluice/runtime/backend/stream.h"
+#include "sluice/thunks/format/allocation.h"
 #include "sluice/thunks/format/thunk.h"
 
 namespace sluice::internal {
@@ -17,22 +19,25 @@ class OperationThunk : public Thunk {
  public:
   using Thunk::Thunk;
 
-  const BoundOperation* operations() const final { return operations_.data(); }
-
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const final {
-    BoundOperation::Addresses scratch;
-    return operations_[run.info().device_ordinal].Enqueue(run.memory().slots(),
-                                                          stream, scratch);
-  }
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const final;
 
  protected:
-  // Initialize calls it, once for each device.
-  void Bind(BoundOperation operation) {
-    operations_.push_back(std::move(operation));
-  }
+  // Initialize calls this once for each device, with the same operands, or
+  // never if the thunk has nothing to do. The operation gets the address of
+  // each operand, or null for one that is null.
+  void Bind(std::unique_ptr<StreamOperation> operation, absl::Span<const ShapedSlice* const> operands);
 
  private:
-  std::vector<BoundOperation> operations_;
+  static constexpr int kNoSlot = -1;
+
+  // Where an operand lies in the memory of any run.
+  struct Place {
+    int slot = kNoSlot;
+    size_t offset = 0;
+  };
+
+  std::vector<std::unique_ptr<StreamOperation>> operations_;  // By device.
+  std::vector<Place> places_;
 };
 
 }  // namespace sluice::internal

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "sluice/thunks/executor/run.h"
+#include "sluice/thunks/context/run_context.h"
 #include "sluice/thunks/format/thunk_proto.h"
 
 namespace sluice::internal {
@@ -29,7 +29,7 @@ class ReplicaIdThunk final : public Thunk {
   // A graph would keep the number of the run that recorded it.
   ThunkEffects effects() const override { return {.writes = {&to_}}; }
 
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     return stream.Fill(run.Address(to_), to_.size(), run.info().replica);
   }
 

@@ -14,9 +14,8 @@
 #include "sluice/runtime/host_callback.h"
 #include "sluice/runtime/backend/tracing.h"
 #include "sluice/thunks/offload/offload.h"
-#include "sluice/thunks/executor/run.h"
+#include "sluice/thunks/context/run_context.h"
 #include "sluice/thunks/format/thunk_proto.h"
-#include "sluice/thunks/executor/thunk_tracing.h"
 
 namespace sluice::internal {
 namespace {
@@ -59,7 +58,7 @@ class ChannelThunk : public Thunk {
  protected:
   const ShapedSlice& slice() const { return slices_.front(); }
 
-  TransferMetadata Metadata(const Run& run) const {
+  TransferMetadata Metadata(const RunContext& run) const {
     return {channel_.id, slice().shape, run.info()};
   }
 
@@ -95,18 +94,18 @@ class SendThunk final : public ChannelThunk {
         {.name = callback_name_,
          .async_events = channel_.async_events.get(),
          .function = [this](const HostCall& call,
-                            const Run& run) { return Send(call, run); },
+                            const RunContext& run) { return Send(call, run); },
          .is_side_effect = true});
     return plans_.back().Place(stream.device(), slices_, {});
   }
 
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     return StartOffload(plans_[run.info().device_ordinal], run, stream);
   }
 
  private:
   // The callback may keep its chunk, so that is a copy and not the staging.
-  absl::Status Send(const HostCall& call, const Run& run) const {
+  absl::Status Send(const HostCall& call, const RunContext& run) const {
     SLUICE_ASSIGN_OR_RETURN(
         Chunk chunk, Chunk::CopyOf(call.arguments[0].data(), slice().size()));
     return run.callbacks().sends.at(channel_.id)(Metadata(run),
@@ -140,7 +139,7 @@ class RecvThunk final : public ChannelThunk {
             .recv_channel = channel_.id};
   }
 
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     Ref<DeviceEvent> started = run.device().NewEvent({"work before a receive"});
     SLUICE_RETURN_IF_ERROR(stream.Record(*started));
     SLUICE_ASSIGN_OR_RETURN(
@@ -152,8 +151,7 @@ class RecvThunk final : public ChannelThunk {
     if (!turn) turn = ResolvedValue();
     turn->AndThen([receive = MakeRef<Receive>(*this, run, std::move(started),
                                               std::move(call.results)),
-                   work = run.BeginWork(), returned]() mutable {
-      ThreadPool& workers = work.run().device().backend().host_workers();
+                   work = run.completion().BeginWork(), returned, &workers = run.device().backend().host_workers()]() mutable {
       workers.Schedule([receive, work = std::move(work), returned] {
         receive->CallBack();
         returned->Resolve();
@@ -167,10 +165,11 @@ class RecvThunk final : public ChannelThunk {
   // work that a failed run must see finish.
   class Receive : public RefCounted {
    public:
-    Receive(const RecvThunk& thunk, Run& run, Ref<DeviceEvent> started,
+    Receive(const RecvThunk& thunk, RunContext& run, Ref<DeviceEvent> started,
             Ref<DeviceEvent> filled)
         : thunk_(thunk),
-          run_(&run),
+          run_(run),
+ completion_(&run.completion()),
           to_(run.RegionOf(thunk.slice())),
           started_(std::move(started)),
           filled_(std::move(filled)) {}
@@ -191,28 +190,28 @@ class RecvThunk final : public ChannelThunk {
           });
       const std::string& name = thunk_.callback_name_;
       const auto call_back = [&] {
-        return run_->callbacks().recvs.at(thunk_.channel_.id)(
-            thunk_.Metadata(*run_), std::move(stream));
+        return run_.callbacks().recvs.at(thunk_.channel_.id)(
+            thunk_.Metadata(run_), std::move(stream));
       };
       const absl::Status status =
-          Traced([&] { return DescribeHostCall(name, *run_, *filled_); },
-                 [&] { return run_->CallUserCode(name, call_back); });
-      if (!status.ok()) run_->Abort(status);
-      if (run_->callbacks().user_fills_receives)
-        run_->NoteOpenReceive(*supplied);
-      run_->OfferThisWorker();
+          Traced([&] { return DescribeHostCall(name, run_, *filled_); },
+                 [&] { return run_.CallUserCode(name, call_back); });
+      if (!status.ok()) completion_->Abort(status);
+      if (run_.callbacks().user_fills_receives)
+        completion_->NoteOpenReceive(*supplied);
+      run_.OfferThisWorker();
       returned->Resolve();
     }
 
    private:
     void Fill(const absl::StatusOr<Chunk>& data) {
-      if (!data.ok()) run_->Abort(data.status());
-      std::optional<Run::Work> work = run_->TryBeginWork();
+      if (!data.ok()) completion_->Abort(data.status());
+      std::optional<RunCompletion::Work> work = completion_->TryBeginWork();
       if (!work) {
-        filled_->SetDefinedStatus(run_->abort_status());
+        filled_->SetDefinedStatus(completion_->abort_status());
         return;
       }
-      run_->device().Start({thunk_.info().name,
+      run_.device().Start({thunk_.info().name,
                             {{{data->data()}, to_, data->size()}},
                             started_,
                             filled_});
@@ -221,7 +220,8 @@ class RecvThunk final : public ChannelThunk {
     }
 
     const RecvThunk& thunk_;
-    const Ref<Run> run_;
+    RunContext& run_;
+ const Ref<RunCompletion> completion_;  // Keeps the run, and so the thunk.
     const Region to_;
     const Ref<DeviceEvent> started_;
     const Ref<DeviceEvent> filled_;
@@ -257,7 +257,7 @@ class ChannelDoneThunk final : public Thunk {
     return {.finishes = channel_.async_events.get(), .waits_for_host = true};
   }
 
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     return FinishAsync(*channel_.async_events, run, stream);
   }
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "sluice/thunks/executor/run.h"
+#include "sluice/thunks/context/run_context.h"
 #include "sluice/thunks/format/thunk_proto.h"
 
 namespace sluice::internal {
@@ -24,7 +24,7 @@ class WaitForStreamThunk final : public Thunk {
 
   ThunkEffects effects() const override { return {.other_stream = source_}; }
 
-  absl::Status ExecuteOnStream(Run& run, Stream& stream) const override {
+  absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     return WaitForStream(stream, run.stream(source_));
   }
 

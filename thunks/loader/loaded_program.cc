@@ -14,7 +14,6 @@
 #include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/literal.h"
 #include "sluice/runtime/upload.h"
-#include "sluice/thunks/executor/back_pressure.h"
 
 namespace sluice::internal {
 namespace {
@@ -32,15 +31,6 @@ absl::Status GatherConstants(LoadedProgram& loaded, int slot) {
                 data.size());
   }
   loaded.constant_bytes.emplace_back(slot, std::move(bytes));
-  return absl::OkStatus();
-}
-
-absl::Status MakeRoomForConstants(const LoadedProgram& loaded, Device& device) {
-  for (const auto& [kind, memory, size] : loaded.body.slots) {
-    if (kind != Kind::kConstant) continue;
-    SLUICE_RETURN_IF_ERROR(
-        MakeRoomForUpload(*loaded.tracker, device.memory_space(memory), size));
-  }
   return absl::OkStatus();
 }
 
@@ -110,18 +100,6 @@ absl::Status Prepare(LoadedProgram& loaded, const LoadContext& context) {
     if (loaded.body.slots[slot].kind != Kind::kConstant) continue;
     SLUICE_RETURN_IF_ERROR(GatherConstants(loaded, slot));
   }
-  // An upload would start a GPU that the process may never use.
-  const auto in_use = [](const Device* device) {
-    return device->memory_space().stats().allocations > 0;
-  };
-  const absl::Span<Device* const> devices = loaded.backend->devices();
-  for (Device* device : devices) {
-    if (in_use(device) ||
-        (device == devices.front() && std::ranges::none_of(devices, in_use))) {
-      SLUICE_RETURN_IF_ERROR(MakeRoomForConstants(loaded, *device));
-      SLUICE_RETURN_IF_ERROR(loaded.PlaceConstants(*device));
-    }
-  }
   for (int kind = 0; kind < kMemoryKinds; ++kind) {
     loaded.new_bytes += loaded.body.NewBytes(static_cast<MemoryKind>(kind));
   }
@@ -136,11 +114,10 @@ absl::Status Prepare(LoadedProgram& loaded, const LoadContext& context) {
 }  // namespace
 
 absl::StatusOr<Ref<const LoadedProgram>> LoadedProgram::Load(
-    const Program& program, Ref<Backend> backend, Ref<RunTracker> tracker,
+    const Program& program, Ref<Backend> backend,
     const LoadContext& context) {
   auto loaded = MakeRef<LoadedProgram>();
   loaded->backend = std::move(backend);
-  loaded->tracker = std::move(tracker);
   SLUICE_ASSIGN_OR_RETURN(loaded->body, ProgramBody::FromProgram(program));
   SLUICE_RETURN_IF_ERROR(
       InContext(Prepare(*loaded, context), "program '", program.name(), "'"));

@@ -1,5 +1,5 @@
-// All that the runs of one program share. Immutable once loaded, except that a
-// device which was not in use then gets its constants before its first run.
+// All that the runs of one program share. Immutable once loaded, except that
+// each device gets its constants at some time before its first run.
 
 #ifndef SLUICE_THUNKS_LOADER_LOADED_PROGRAM_H_
 #define SLUICE_THUNKS_LOADER_LOADED_PROGRAM_H_
@@ -19,7 +19,6 @@
 #include "sluice/runtime/ref.h"
 #include "sluice/thunks/program.h"
 #include "sluice/thunks/format/program_body.h"
-#include "sluice/thunks/executor/run_tracker.h"
 #include "sluice/thunks/loader/schedule.h"
 #include "sluice/thunks/format/thunk.h"
 
@@ -38,14 +37,13 @@ struct LoadedProgram final : RefCounted {
   };
 
   static absl::StatusOr<Ref<const LoadedProgram>> Load(
-      const Program& program, Ref<Backend> backend, Ref<RunTracker> tracker,
+      const Program& program, Ref<Backend> backend,
       const LoadContext& context);
 
   // Uploads the constants to the device, unless they are there. Thread-safe.
   absl::Status PlaceConstants(Device& device) const;
 
   Ref<Backend> backend;
-  Ref<RunTracker> tracker;
   ProgramBody body;
 
   std::vector<OnDevice> devices;
@@ -61,8 +59,8 @@ struct LoadedProgram final : RefCounted {
   size_t new_device_bytes = 0;
 
   RunSize size;
-  RunSize
-      size_between_calls;  // Counts one pass of a loop that waits for the host.
+  // The same, but with one pass of each loop that waits for the host.
+  RunSize size_between_calls;
   int64_t step_limit = 0;
   Schedule schedule;  // After the thunks, whose operations its graphs refer to.
 

@@ -5,14 +5,12 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
-#include <ranges>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "sluice/runtime/async/thread_pool.h"
 #include "sluice/thunks/loader/loaded_program.h"
 
 namespace sluice::internal {
@@ -73,10 +71,10 @@ bool IsLarge(const Entry& entry) {
   return entry.step.thunk->Cost() >= kMinParallelCost;
 }
 
-class Scheduler {
+class ScheduleBuilder {
  public:
-  explicit Scheduler(const LoadedProgram& program)
-      : program_(program), workers_(program.devices[0].streams[0]->workers()) {}
+  explicit ScheduleBuilder(const LoadedProgram& program)
+      : program_(program), capabilities_(program.backend->devices().front()->capabilities()) {}
 
   absl::Status Append(const ThunkSequence& thunks, Schedule& schedule) const {
     std::vector<Entry> entries;
@@ -90,13 +88,12 @@ class Scheduler {
       const auto last =
           std::find_if(first, entries.end(), [&](const Entry& entry) {
             return !entry.groupable ||
-                   (workers_ == nullptr &&
+                   (!capabilities_.is_synchronous &&
                     entry.step.stream != first->step.stream);
           });
       SLUICE_RETURN_IF_ERROR(
           ForEachLevel({first, last}, [&](std::span<Entry> level) {
-            return workers_ != nullptr ? Parallelize(level, schedule)
-                                       : Record(level, schedule);
+            return capabilities_.records_graphs ? Record(level, schedule) : Parallelize(level, schedule);
           }));
       first = last;
     }
@@ -108,7 +105,6 @@ class Scheduler {
     Step step = {kind, thunk.info().stream, &thunk,
                  std::make_unique<Step::Details>()};
     step.details->footprint = Footprint(program_.body, thunk);
-    step.operations = thunk.operations();
     return step;
   }
 
@@ -117,11 +113,10 @@ class Scheduler {
     for (const auto& thunk : thunks) {
       const ThunkEffects effects = thunk->effects();
       if (effects.flow == Flow::kNone) {
-        // The CPU has one stream, so its waits order nothing that data does
-        // not.
-        if (effects.other_stream && workers_ != nullptr) continue;
+        // Where streams are synchronous, a wait between them orders nothing.
+        if (effects.other_stream && capabilities_.is_synchronous) continue;
         const bool groupable = effects.only_enqueues &&
-                               (workers_ != nullptr || !effects.calls_library);
+                               (capabilities_.runs_host_code || !effects.calls_library);
         entries.push_back(
             {StepOf(Kind::kThunk, *thunk), groupable, effects.waits_for_host});
       } else if (effects.flow == Flow::kRepeat && effects.repeats == 1) {
@@ -173,7 +168,7 @@ class Scheduler {
 
   absl::Status Parallelize(std::span<Entry> entries, Schedule& schedule) const {
     bool pays = false;
-    if (workers_->max_threads() > 1 &&
+    if (capabilities_.parallel_operations > 1 &&
         std::ranges::count_if(entries, IsLarge) > 1) {
       // Here the level is the longest chain of large thunks that ends in a
       // step, and a small thunk comes between two levels.
@@ -214,7 +209,6 @@ class Scheduler {
         SLUICE_ASSIGN_OR_RETURN(details.recordings.emplace_back(),
                                 device.streams[step.stream]->NewRecording());
       }
-      if (details.recordings.front() == nullptr) break;
       details.slots = SlotsOf(details.group);
       schedule.push_back(std::move(step));
       entries = entries.subspan(part.size());
@@ -238,28 +232,15 @@ class Scheduler {
   }
 
   const LoadedProgram& program_;
-  const ThreadPool* const workers_;
+  const DeviceCapabilities capabilities_;
 };
-
-void CountDirectSteps(Schedule& schedule) {
-  const Step* next = nullptr;
-  for (Step& step : std::views::reverse(schedule)) {
-    for (Schedule& body : step.details->bodies) CountDirectSteps(body);
-    if (step.operations != nullptr) {
-      const bool goes_on = next != nullptr && next->stream == step.stream;
-      step.direct_steps = 1 + (goes_on ? next->direct_steps : 0);
-    }
-    next = &step;
-  }
-}
 
 }  // namespace
 
 absl::StatusOr<Schedule> MakeSchedule(const LoadedProgram& program) {
   Schedule schedule;
   SLUICE_RETURN_IF_ERROR(
-      Scheduler(program).Append(program.body.thunks, schedule));
-  CountDirectSteps(schedule);
+      ScheduleBuilder(program).Append(program.body.thunks, schedule));
   return schedule;
 }
 

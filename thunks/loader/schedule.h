@@ -1,8 +1,8 @@
 // A loaded program's thunks, as the steps that the executor takes.
 //
 // Sequences are flattened. Between two thunks that involve the host, the others
-// are regrouped for the backend: into graphs on a GPU, and on the CPU into sets
-// of large, independent thunks that run at once.
+// are regrouped by what the device can do: into graphs, or into sets of large,
+// independent thunks that run at once.
 
 #ifndef SLUICE_THUNKS_LOADER_SCHEDULE_H_
 #define SLUICE_THUNKS_LOADER_SCHEDULE_H_
@@ -47,9 +47,6 @@ struct Step {
   int stream;
   const Thunk* thunk;  // Of a group, the first.
   std::unique_ptr<Details> details;
-  const BoundOperation* operations = nullptr;  // Those of a single thunk.
-  // How many steps in a row, from this one, are operations on its stream.
-  int direct_steps = 0;
 };
 
 using Schedule = std::vector<Step>;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -17,7 +18,6 @@
 #include "sluice/runtime/backend/tracing.h"
 #include "sluice/thunks/format/disjoint_slices.h"
 #include "sluice/thunks/offload/operand_lease.h"
-#include "sluice/thunks/executor/thunk_tracing.h"
 
 namespace sluice::internal {
 namespace {
@@ -49,10 +49,11 @@ class Offload final : public Pooled {
  public:
   using Self = std::unique_ptr<Offload>;
 
-  Offload(const OffloadPlan& plan, Run& run, Ref<DeviceEvent> started,
+  Offload(const OffloadPlan& plan, RunContext& run, Ref<DeviceEvent> started,
           HostExecuteEvent call)
       : plan_(plan),
-        work_(run.BeginWork()),
+        run_(run),
+        work_(run.completion().BeginWork()),
         started_(std::move(started)),
         call_(std::move(call)) {
     if (plan.is_side_effect) {
@@ -100,8 +101,7 @@ class Offload final : public Pooled {
   }
 
  private:
-  Run& run() const { return work_.run(); }
-  Backend& backend() const { return run().device().backend(); }
+  Backend& backend() const { return run_.device().backend(); }
 
   absl::StatusOr<StagingPool::Grant> AcquireStaging() const {
     const size_t size = plan_.staging_bytes;
@@ -118,13 +118,13 @@ class Offload final : public Pooled {
     for (size_t i = 0; i < arrays_.size(); ++i) {
       const auto& [slice, offset] = plan_.operands[i];
       if (!offset || (i >= plan_.argument_count) != results) continue;
-      CopyOp copy = {{arrays_[i].data(), slice->memory(), &run().device()},
+      CopyOp copy = {{arrays_[i].data(), slice->memory(), &run_.device()},
                      staging_->region().At(*offset),
                      slice->size()};
       if (results) std::swap(copy.from, copy.to);
       transfer.copies.push_back(copy);
     }
-    run().device().Start(std::move(transfer));
+    run_.device().Start(std::move(transfer));
   }
 
   static void CallAfter(Self self, DeviceEvent& arguments) {
@@ -141,7 +141,7 @@ class Offload final : public Pooled {
   }
 
   static void Call(Self self) {
-    if (!self->status_.ok() || self->run().aborted()) {
+    if (!self->status_.ok() || self->run_.completion().aborted()) {
       Deliver(std::move(self));
       return;
     }
@@ -152,7 +152,7 @@ class Offload final : public Pooled {
         self->status_ = self->Invoke();
         if (OperandLease* lease = offer.outstanding()) self->Lend(*lease);
       }
-      self->run().OfferThisWorker();
+      self->run_.OfferThisWorker();
       Deliver(std::move(self));
     });
   }
@@ -177,13 +177,13 @@ class Offload final : public Pooled {
       SLUICE_RETURN_IF_ERROR(backend().CheckHostAccess(plan_.name, accesses));
     }
     const HostCall call = {arrays.first(plan_.argument_count),
-                           arrays.subspan(plan_.argument_count), run().info(),
-                           run().ffi_callbacks()};
+                           arrays.subspan(plan_.argument_count), run_.info(),
+                           run_.ffi_callbacks()};
     return Traced(
-        [&] { return DescribeHostCall(plan_.name, run(), *call_.results); },
+        [&] { return DescribeHostCall(plan_.name, run_, *call_.results); },
         [&] {
-          return run().CallUserCode(
-              plan_.name, [&] { return plan_.function(call, run()); });
+          return run_.CallUserCode(
+              plan_.name, [&] { return plan_.function(call, run_); });
         });
   }
 
@@ -192,7 +192,7 @@ class Offload final : public Pooled {
     for (const auto& [slice, staging_offset] : plan_.operands) {
       if (staging_offset) continue;
       lease.buffers.push_back(
-          run().memory().raw_buffer(slice->allocation->slot));
+          run_.memory().raw_buffer(slice->allocation->slot));
     }
     lease.staging = staging_;
     lease.staging_written = downloaded_;
@@ -201,14 +201,14 @@ class Offload final : public Pooled {
   static void Deliver(Self self) {
     // The run reacts only when this call has let go of all that it can.
     const ContinuationScope scope;
-    if (!self->status_.ok()) self->run().Abort(self->status_);
+    if (!self->status_.ok()) self->run_.completion().Abort(self->status_);
     if (self->call_.returned) self->call_.returned->Resolve();
     const auto& operands = self->plan_.operands;
     const bool has_staged_results = std::any_of(
         operands.begin() + self->plan_.argument_count, operands.end(),
         [](const auto& operand) { return operand.staging_offset.has_value(); });
-    if (self->run().aborted() || !has_staged_results) {
-      self->call_.results->SetDefinedStatus(self->run().abort_status());
+    if (self->run_.completion().aborted() || !has_staged_results) {
+      self->call_.results->SetDefinedStatus(self->run_.completion().abort_status());
       self.reset();
     } else if (const Ref<DeviceEvent> done = self->call_.reached_done) {
       done->AndThen(
@@ -231,7 +231,8 @@ class Offload final : public Pooled {
   }
 
   const OffloadPlan& plan_;
-  const Run::Work work_;  // Keeps the run, its plan and its memory.
+  RunContext& run_;
+  const RunCompletion::Work work_;  // Keeps the run, its plan and its memory.
   const Ref<DeviceEvent> started_;
   HostExecuteEvent call_;
   Few<HostArray> arrays_;  // Where the slices themselves are.
@@ -277,7 +278,7 @@ absl::Status OffloadPlan::Place(const Device& device,
   return absl::OkStatus();
 }
 
-absl::Status StartOffload(const OffloadPlan& plan, Run& run, Stream& stream) {
+absl::Status StartOffload(const OffloadPlan& plan, RunContext& run, Stream& stream) {
   Ref<DeviceEvent> started = run.device().NewEvent({"work before an offload"});
   SLUICE_RETURN_IF_ERROR(stream.Record(*started));
   SLUICE_ASSIGN_OR_RETURN(
@@ -293,7 +294,7 @@ absl::Status StartOffload(const OffloadPlan& plan, Run& run, Stream& stream) {
   return absl::OkStatus();
 }
 
-absl::Status FinishAsync(HostExecuteAsyncEvents& async_events, Run& run,
+absl::Status FinishAsync(HostExecuteAsyncEvents& async_events, RunContext& run,
                          Stream& stream) {
   SLUICE_ASSIGN_OR_RETURN(
       HostExecuteEvent call,
@@ -303,6 +304,13 @@ absl::Status FinishAsync(HostExecuteAsyncEvents& async_events, Run& run,
   }
   run.ContinueAfter(std::move(call.results));
   return absl::OkStatus();
+}
+
+SpanInfo DescribeHostCall(const std::string& name, const RunContext& run, const DeviceEvent& results) {
+  return {.kind = TraceKind::kHost,
+          .name = name,
+          .run = run.info().run_id,
+          .call = results.trace_call};
 }
 
 }  // namespace sluice::internal

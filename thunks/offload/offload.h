@@ -25,10 +25,11 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "sluice/runtime/backend/tracing.h"
 #include "sluice/runtime/host_executable.h"
 #include "sluice/thunks/format/allocation.h"
 #include "sluice/thunks/format/host_execute_async_events.h"
-#include "sluice/thunks/executor/run.h"
+#include "sluice/thunks/context/run_context.h"
 
 namespace sluice::internal {
 
@@ -47,7 +48,7 @@ struct OffloadPlan {
 
   std::string name;
   HostExecuteAsyncEvents* async_events = nullptr;
-  std::function<absl::Status(const HostCall&, const Run&)> function;
+  std::function<absl::Status(const HostCall&, const RunContext&)> function;
   std::shared_ptr<HostOffloadingAllocator> allocator;  // Or null, for the pool.
   bool allows_in_place = true;  // A result may be an argument's memory.
   bool pure = false;            // Calls in flight together may overlap.
@@ -58,11 +59,15 @@ struct OffloadPlan {
   size_t staging_bytes = 0;
 };
 
-absl::Status StartOffload(const OffloadPlan& plan, Run& run, Stream& stream);
+absl::Status StartOffload(const OffloadPlan& plan, RunContext& run, Stream& stream);
 
 // The Done half of any asynchronous pair.
-absl::Status FinishAsync(HostExecuteAsyncEvents& async_events, Run& run,
+absl::Status FinishAsync(HostExecuteAsyncEvents& async_events, RunContext& run,
                          Stream& stream);
+
+// How a host function or a callback appears in a trace. Its call ends at
+// `results`.
+SpanInfo DescribeHostCall(const std::string& name, const RunContext& run, const DeviceEvent& results);
 
 }  // namespace sluice::internal
 

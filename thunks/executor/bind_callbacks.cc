@@ -1,4 +1,4 @@
-#include "sluice/thunks/context/run_callbacks.h"
+#include "sluice/thunks/executor/bind_callbacks.h"
 
 #include <cstdint>
 #include <memory>
@@ -51,8 +51,13 @@ absl::Status Fill(const LoadedProgram& program, const ExecuteOptions& options,
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RunCallbacks>> RunCallbacks::Bind(
+absl::StatusOr<std::unique_ptr<RunCallbacks>> BindCallbacks(
     const LoadedProgram& program, const ExecuteOptions& options) {
+  if (program.send_channels.empty() && program.recv_channels.empty() &&
+      options.host_callbacks.empty() && options.send_callbacks.empty() &&
+      options.recv_callbacks.empty() && options.ffi_callbacks.size() == 0) {
+    return nullptr;
+  }
   auto callbacks = std::make_unique<RunCallbacks>();
   SLUICE_RETURN_IF_ERROR(InContext(Fill(program, options, *callbacks),
                                    "program '", program.body.name, "'"));
