@@ -16,9 +16,9 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
 #include "sluice/client/client.h"
+#include "sluice/runtime/backend/stream.h"
 #include "sluice/runtime/ops/array_op_config.h"
 #include "sluice/runtime/ops/gemm_config.h"
-#include "sluice/runtime/backend/stream.h"
 #include "sluice/tools/bench/measurement.h"
 
 namespace sluice {

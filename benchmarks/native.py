@@ -83,9 +83,7 @@ def instructions() -> Iterator[Row]:
     )
     yield Row("Execute of one kernel", [one], unit="instr.")
     yield Row("with waiting and freeing", [_instructions(1)], unit="instr.")
-    yield Row(
-        "each further thunk", [(many - one) / 100], unit="instr."
-    )
+    yield Row("each further thunk", [(many - one) / 100], unit="instr.")
 
 
 def allocations() -> Iterator[Row]:

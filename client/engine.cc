@@ -11,10 +11,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/cpu/cpu_backend.h"
+#include "sluice/runtime/async/wait_graph.h"
+#include "sluice/runtime/backend/transfer_steps.h"
 #include "sluice/runtime/buffer.h"
 #include "sluice/runtime/status_macros.h"
-#include "sluice/runtime/backend/transfer_steps.h"
-#include "sluice/runtime/async/wait_graph.h"
 #include "sluice/thunks/executor/finish_runs.h"
 #include "sluice/thunks/executor/load_executable.h"
 #include "sluice/thunks/executor/run.h"
@@ -113,7 +113,9 @@ absl::StatusOr<Ref<Executable>> Engine::Load(
     return std::make_shared<NestedProgram>(
         std::move(executable), *engine->backend().devices().front());
   };
-  return LoadExecutable(program, backend_, tracker_, {*registry_, load_nested, std::move(offloading_allocator), step_limit});
+  return LoadExecutable(
+      program, backend_, tracker_,
+      {*registry_, load_nested, std::move(offloading_allocator), step_limit});
 }
 
 Ref<Engine> Engine::NestedIfAny() {

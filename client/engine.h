@@ -15,8 +15,8 @@
 #include "sluice/runtime/ref.h"
 #include "sluice/runtime/registry.h"
 #include "sluice/thunks/executable.h"
-#include "sluice/thunks/program.h"
 #include "sluice/thunks/executor/run_tracker.h"
+#include "sluice/thunks/program.h"
 
 namespace sluice::internal {
 
@@ -37,8 +37,8 @@ class Engine : public RefCounted {
   void CancelRuns();
 
   // Neither is called from inside the runtime. The first is as in
-  // thunks/executor/finish_runs.h. The second also refuses new runs, and lets the
-  // threads settle.
+  // thunks/executor/finish_runs.h. The second also refuses new runs, and lets
+  // the threads settle.
   bool FinishRuns();
   void Shutdown();
 

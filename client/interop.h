@@ -7,11 +7,11 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "sluice/runtime/backend/stream.h"
 #include "sluice/runtime/buffer.h"
 #include "sluice/runtime/device.h"
 #include "sluice/runtime/external_reference.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/backend/stream.h"
 
 namespace sluice::internal {
 

@@ -16,8 +16,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/async/spin.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::internal {
 namespace {

@@ -12,9 +12,9 @@
 #include "sluice/cpu/cpu_stream.h"
 #include "sluice/kernels/simple_kernel.h"
 #include "sluice/runtime/backend/cpu_raw_buffer.h"
-#include "sluice/runtime/device.h"
 #include "sluice/runtime/backend/tracing.h"
 #include "sluice/runtime/backend/transfer_steps.h"
+#include "sluice/runtime/device.h"
 
 namespace sluice::cpu {
 namespace {
@@ -40,7 +40,11 @@ std::string Describe(const Backend& backend) {
 class CpuDevice final : public Device {
  public:
   CpuDevice(Backend& backend, int ordinal)
-      : Device(backend, ordinal, Describe(backend), {.is_synchronous = true, .runs_host_code = true, .parallel_operations = backend.device_workers().max_threads()}), stream_(*this) {
+      : Device(backend, ordinal, Describe(backend),
+               {.is_synchronous = true,
+                .runs_host_code = true,
+                .parallel_operations = backend.device_workers().max_threads()}),
+        stream_(*this) {
     for (int kind = 0; kind < internal::kMemoryKinds; ++kind) {
       SetMemorySpace(std::make_unique<internal::CpuMemorySpace>(
           *this, static_cast<MemoryKind>(kind),

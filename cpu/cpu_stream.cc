@@ -11,9 +11,9 @@
 #include "absl/types/span.h"
 #include "sluice/cpu/partition.h"
 #include "sluice/runtime/backend/backend.h"
+#include "sluice/runtime/backend/transfer_steps.h"
 #include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/ops/foreign_call.h"
-#include "sluice/runtime/backend/transfer_steps.h"
 
 namespace sluice::cpu {
 namespace {
@@ -79,7 +79,8 @@ absl::StatusOr<std::unique_ptr<StreamOperation>> CpuStream::PrepareKernel(
     return internal::InvalidArgument("the kernel has no host form, which ",
                                      device().name(), " needs");
   }
-  return std::make_unique<KernelOperation>(device().backend().device_workers(), kernel);
+  return std::make_unique<KernelOperation>(device().backend().device_workers(),
+                                           kernel);
 }
 
 absl::Status CpuStream::CallForeign(const internal::ForeignCall& call) {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "sluice/runtime/base/size_class.h"
 #include "sluice/runtime/async/thread_pool.h"
+#include "sluice/runtime/base/size_class.h"
 
 namespace sluice::cpu {
 

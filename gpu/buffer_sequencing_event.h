@@ -24,10 +24,10 @@
 
 #include "absl/status/status.h"
 #include "sluice/gpu/gpu_stream.h"
+#include "sluice/runtime/async/work_runner.h"
 #include "sluice/runtime/backend/backend.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/async/work_runner.h"
 
 namespace sluice::gpu {
 

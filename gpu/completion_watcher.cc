@@ -17,8 +17,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "sluice/runtime/async/continuations.h"
-#include "sluice/runtime/base/host_order.h"
 #include "sluice/runtime/async/spin.h"
+#include "sluice/runtime/base/host_order.h"
 
 namespace sluice::gpu {
 namespace {

@@ -19,8 +19,8 @@
 
 #include "absl/status/statusor.h"
 #include "sluice/gpu/gpu_stream.h"
-#include "sluice/runtime/ref.h"
 #include "sluice/runtime/async/work_runner.h"
+#include "sluice/runtime/ref.h"
 
 namespace sluice::gpu {
 

@@ -15,8 +15,8 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "sluice/runtime/status_macros.h"
 #include "sluice/runtime/backend/stream.h"
+#include "sluice/runtime/status_macros.h"
 
 namespace sluice::gpu {
 

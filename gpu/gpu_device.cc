@@ -48,7 +48,8 @@ class AwaitingStart final : public internal::StreamOperation {
 }  // namespace
 
 GpuDevice::GpuDevice(const Parts& parts, int ordinal, const Card& card)
-    : Device(parts.backend, ordinal, card.description, {.records_graphs = parts.backend.options().use_graphs}),
+    : Device(parts.backend, ordinal, card.description,
+             {.records_graphs = parts.backend.options().use_graphs}),
       context_(parts.context),
       watcher_(parts.watcher),
       capability_(card.capability),

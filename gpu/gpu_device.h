@@ -27,8 +27,8 @@
 #include "sluice/gpu/gpu_operations.h"
 #include "sluice/gpu/gpu_stream.h"
 #include "sluice/runtime/backend/backend.h"
-#include "sluice/runtime/memory/block_cache.h"
 #include "sluice/runtime/device.h"
+#include "sluice/runtime/memory/block_cache.h"
 
 namespace sluice::gpu {
 

@@ -8,9 +8,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/runtime/backend/staging_pool.h"
-#include "sluice/runtime/status_macros.h"
 #include "sluice/runtime/backend/tracing.h"
 #include "sluice/runtime/backend/transfer_steps.h"
+#include "sluice/runtime/status_macros.h"
 
 namespace sluice::gpu {
 namespace {

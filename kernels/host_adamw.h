@@ -22,8 +22,8 @@
 #define SLUICE_KERNELS_HOST_ADAMW_H_
 
 #include "absl/status/status.h"
-#include "sluice/runtime/registry.h"
 #include "sluice/runtime/async/thread_pool.h"
+#include "sluice/runtime/registry.h"
 
 namespace sluice::kernels {
 

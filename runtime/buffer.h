@@ -21,15 +21,15 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "sluice/runtime/buffers/monitor.h"
+#include "sluice/runtime/buffers/scoped_hold.h"
 #include "sluice/runtime/device.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/future.h"
 #include "sluice/runtime/literal.h"
 #include "sluice/runtime/memory_space.h"
-#include "sluice/runtime/buffers/monitor.h"
 #include "sluice/runtime/raw_buffer.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/buffers/scoped_hold.h"
 #include "sluice/runtime/shape.h"
 
 namespace sluice {

@@ -14,12 +14,12 @@
 
 #include "absl/status/statusor.h"
 #include "sluice/runtime/async/async_value.h"
+#include "sluice/runtime/async/work_runner.h"
+#include "sluice/runtime/backend/stream.h"
+#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/memory_kind.h"
 #include "sluice/runtime/memory_space.h"
-#include "sluice/runtime/base/object_pool.h"
-#include "sluice/runtime/backend/stream.h"
-#include "sluice/runtime/async/work_runner.h"
 
 namespace sluice {
 namespace internal {

@@ -19,8 +19,8 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "sluice/runtime/async/async_value.h"
-#include "sluice/runtime/future.h"
 #include "sluice/runtime/base/object_pool.h"
+#include "sluice/runtime/future.h"
 #include "sluice/runtime/ref.h"
 
 namespace sluice {

@@ -10,11 +10,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/runtime/buffer.h"
+#include "sluice/runtime/buffers/scoped_hold.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/future.h"
 #include "sluice/runtime/raw_buffer.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/buffers/scoped_hold.h"
 
 namespace sluice {
 

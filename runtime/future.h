@@ -18,10 +18,10 @@
 #include "absl/types/span.h"
 #include "sluice/runtime/async/async_value.h"
 #include "sluice/runtime/async/continuations.h"
-#include "sluice/runtime/base/fork.h"
-#include "sluice/runtime/ref.h"
 #include "sluice/runtime/async/task.h"
 #include "sluice/runtime/async/unseen_errors.h"
+#include "sluice/runtime/base/fork.h"
+#include "sluice/runtime/ref.h"
 
 namespace sluice {
 namespace internal {

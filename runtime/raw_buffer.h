@@ -19,14 +19,14 @@
 #include "sluice/runtime/allocator.h"
 #include "sluice/runtime/async/async_value.h"
 #include "sluice/runtime/backend/backend.h"
+#include "sluice/runtime/backend/stream.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/future.h"
 #include "sluice/runtime/memory/memory_census.h"
-#include "sluice/runtime/memory_space.h"
 #include "sluice/runtime/memory/pending_uses.h"
+#include "sluice/runtime/memory_space.h"
 #include "sluice/runtime/ref.h"
 #include "sluice/runtime/shape.h"
-#include "sluice/runtime/backend/stream.h"
 
 namespace sluice {
 

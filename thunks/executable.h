@@ -53,7 +53,8 @@ class Executable final : public internal::RefCounted {
       absl::Span<const Replica> replicas) const;
 
   // Internal.
-  Executable(const Program& program, Ref<const internal::LoadedProgram> loaded, Ref<internal::RunTracker> tracker);
+  Executable(const Program& program, Ref<const internal::LoadedProgram> loaded,
+             Ref<internal::RunTracker> tracker);
 
  private:
   ~Executable() override;

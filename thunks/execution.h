@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/buffer.h"
 #include "sluice/runtime/device.h"
 #include "sluice/runtime/future.h"
 #include "sluice/runtime/host_callback.h"
 #include "sluice/runtime/host_executable.h"
-#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/ref.h"
 
 namespace sluice {

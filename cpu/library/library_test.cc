@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "sluice/runtime/ops/number_codecs.h"
 #include "sluice/runtime/async/thread_pool.h"
+#include "sluice/runtime/ops/number_codecs.h"
 
 namespace sluice::cpu {
 namespace {

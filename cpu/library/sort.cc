@@ -9,8 +9,8 @@
 
 #include "sluice/cpu/library/library.h"
 #include "sluice/cpu/library/parallel.h"
-#include "sluice/runtime/ops/array_op_math.h"
 #include "sluice/runtime/base/size_class.h"
+#include "sluice/runtime/ops/array_op_math.h"
 
 namespace sluice::cpu {
 namespace {

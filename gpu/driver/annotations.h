@@ -12,8 +12,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "sluice/runtime/kernel_args.h"
 #include "sluice/runtime/base/memory_observer.h"
+#include "sluice/runtime/kernel_args.h"
 
 namespace sluice::internal {
 struct LaunchConfig;

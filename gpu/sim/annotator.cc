@@ -23,8 +23,8 @@
 #include "sluice/gpu/sim/launch_model.h"
 #include "sluice/gpu/sim/machine.h"
 #include "sluice/gpu/sim/order.h"
-#include "sluice/runtime/kernel_args.h"
 #include "sluice/runtime/base/memory_observer.h"
+#include "sluice/runtime/kernel_args.h"
 
 namespace sluice::sim {
 namespace {

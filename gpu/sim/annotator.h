@@ -13,8 +13,8 @@
 #include "absl/types/span.h"
 #include "sluice/gpu/driver/annotations.h"
 #include "sluice/gpu/sim/machine.h"
-#include "sluice/runtime/kernel_args.h"
 #include "sluice/runtime/base/memory_observer.h"
+#include "sluice/runtime/kernel_args.h"
 
 namespace sluice::sim {
 

@@ -24,9 +24,9 @@
 #include "sluice/gpu/sim/launch_limits.h"
 #include "sluice/gpu/sim/machine.h"
 #include "sluice/gpu/sim/reports.h"
-#include "sluice/runtime/element_type.h"
 #include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/base/memory_observer.h"
+#include "sluice/runtime/element_type.h"
 
 namespace sluice::sim {
 namespace {

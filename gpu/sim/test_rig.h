@@ -19,8 +19,8 @@
 #include "gtest/gtest.h"
 #include "sluice/gpu/driver/driver.h"
 #include "sluice/gpu/sim/simulator.h"
-#include "sluice/runtime/kernel_args.h"
 #include "sluice/runtime/base/memory_observer.h"
+#include "sluice/runtime/kernel_args.h"
 
 namespace sluice::sim {
 

@@ -19,6 +19,7 @@
 #include "sluice/python/bindings/objects.h"
 #include "sluice/runtime/async/continuations.h"
 #include "sluice/runtime/async/unseen_errors.h"
+#include "sluice/thunks/executor/back_pressure.h"
 
 namespace sluice::python {
 namespace {
@@ -89,8 +90,7 @@ PyExecutable Load(Self self, const Program& program,
 
 void Close(PyClient& self) {
   // The shutdown would wait for this very thread.
-  if (!internal::ThisThreadMayWait() ||
-      self.backend().inherited()) {
+  if (!internal::ThisThreadMayWait() || self.backend().inherited()) {
     self.Close();
     return;
   }

@@ -8,9 +8,9 @@
 #include "gtest/gtest.h"
 #include "sluice/runtime/async/async_value.h"
 #include "sluice/runtime/async/continuations.h"
-#include "sluice/runtime/ref.h"
 #include "sluice/runtime/async/task.h"
 #include "sluice/runtime/async/work_runner.h"
+#include "sluice/runtime/ref.h"
 
 namespace sluice::internal {
 

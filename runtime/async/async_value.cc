@@ -12,11 +12,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "sluice/runtime/async/continuations.h"
-#include "sluice/runtime/base/errors.h"
-#include "sluice/runtime/base/fork.h"
 #include "sluice/runtime/async/futex.h"
 #include "sluice/runtime/async/spin.h"
 #include "sluice/runtime/async/wait_graph.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/base/fork.h"
 
 namespace sluice::internal {
 namespace {

@@ -15,10 +15,10 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "sluice/runtime/async/task.h"
 #include "sluice/runtime/base/host_order.h"
 #include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/async/task.h"
 
 namespace sluice::internal {
 

@@ -4,8 +4,8 @@
 
 #include "absl/log/log.h"
 #include "absl/status/status.h"
-#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/async/task.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::internal {
 namespace {

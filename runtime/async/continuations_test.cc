@@ -19,11 +19,11 @@
 #include "gtest/gtest.h"
 #include "sluice/runtime/async/async_test_support.h"
 #include "sluice/runtime/async/async_value.h"
-#include "sluice/runtime/future.h"
-#include "sluice/runtime/ref.h"
 #include "sluice/runtime/async/task.h"
 #include "sluice/runtime/async/thread_pool.h"
 #include "sluice/runtime/async/work_runner.h"
+#include "sluice/runtime/future.h"
+#include "sluice/runtime/ref.h"
 
 namespace sluice::internal {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "absl/status/status.h"
 #include "sluice/runtime/async/async_value.h"
-#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/async/unseen_errors.h"
 #include "sluice/runtime/async/wait_graph.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice {
 

@@ -11,9 +11,9 @@
 #include "gtest/gtest.h"
 #include "sluice/runtime/async/async_test_support.h"
 #include "sluice/runtime/async/async_value.h"
+#include "sluice/runtime/async/thread_pool.h"
 #include "sluice/runtime/future.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/async/thread_pool.h"
 
 namespace sluice::internal {
 namespace {

@@ -22,10 +22,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "sluice/runtime/async/futex.h"
-#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/async/spin.h"
 #include "sluice/runtime/async/task.h"
 #include "sluice/runtime/async/work_runner.h"
+#include "sluice/runtime/base/object_pool.h"
 
 namespace sluice::internal {
 

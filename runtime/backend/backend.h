@@ -16,12 +16,12 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "sluice/runtime/memory/block_cache.h"
-#include "sluice/runtime/device.h"
-#include "sluice/runtime/base/memory_observer.h"
-#include "sluice/runtime/ref.h"
-#include "sluice/runtime/backend/staging_pool.h"
 #include "sluice/runtime/async/thread_pool.h"
+#include "sluice/runtime/backend/staging_pool.h"
+#include "sluice/runtime/base/memory_observer.h"
+#include "sluice/runtime/device.h"
+#include "sluice/runtime/memory/block_cache.h"
+#include "sluice/runtime/ref.h"
 
 namespace sluice::internal {
 

@@ -10,12 +10,12 @@
 namespace sluice {
 
 Device::Device(internal::Backend& backend, int ordinal, std::string description,
- const internal::DeviceCapabilities& capabilities)
+               const internal::DeviceCapabilities& capabilities)
     : backend_(backend),
       ordinal_(ordinal),
       name_(absl::StrCat(backend.name(), ":", ordinal)),
       description_(std::move(description)),
- capabilities_(capabilities) {}
+      capabilities_(capabilities) {}
 
 void Device::SetMemorySpace(std::unique_ptr<MemorySpace> space) {
   const int index = static_cast<int>(space->kind());

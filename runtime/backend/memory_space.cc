@@ -9,11 +9,11 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "sluice/runtime/backend/backend.h"
 #include "sluice/runtime/async/continuations.h"
-#include "sluice/runtime/device.h"
-#include "sluice/runtime/base/fork.h"
+#include "sluice/runtime/backend/backend.h"
 #include "sluice/runtime/backend/tracing.h"
+#include "sluice/runtime/base/fork.h"
+#include "sluice/runtime/device.h"
 
 namespace sluice {
 

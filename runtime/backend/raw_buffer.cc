@@ -11,12 +11,12 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "sluice/runtime/async/continuations.h"
-#include "sluice/runtime/device.h"
-#include "sluice/runtime/device_event_promise.h"
-#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/async/wait_graph.h"
 #include "sluice/runtime/backend/foreign_raw_buffer.h"
 #include "sluice/runtime/backend/transfer_steps.h"
-#include "sluice/runtime/async/wait_graph.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/device.h"
+#include "sluice/runtime/device_event_promise.h"
 
 namespace sluice {
 

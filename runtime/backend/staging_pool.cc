@@ -10,9 +10,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/runtime/backend/backend.h"
+#include "sluice/runtime/backend/tracing.h"
 #include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/base/size_class.h"
-#include "sluice/runtime/backend/tracing.h"
 
 namespace sluice::internal {
 namespace {

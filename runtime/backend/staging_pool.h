@@ -15,11 +15,11 @@
 
 #include "absl/status/statusor.h"
 #include "sluice/runtime/async/async_value.h"
-#include "sluice/runtime/memory/block_cache.h"
+#include "sluice/runtime/backend/stream.h"
 #include "sluice/runtime/device_event.h"
+#include "sluice/runtime/memory/block_cache.h"
 #include "sluice/runtime/memory_space.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/backend/stream.h"
 
 namespace sluice::internal {
 

@@ -126,8 +126,8 @@ class Stream {
 
   // Called at load, and only if the device records graphs.
   virtual absl::StatusOr<std::unique_ptr<Recording>> NewRecording() {
- return absl::UnimplementedError("this stream records no graphs");
-}
+    return absl::UnimplementedError("this stream records no graphs");
+  }
 
   // Its track in a trace.
   virtual std::string_view name() const = 0;

@@ -14,10 +14,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "sluice/runtime/backend/backend.h"
+#include "sluice/runtime/backend/stream.h"
+#include "sluice/runtime/base/printable.h"
 #include "sluice/runtime/device.h"
 #include "sluice/runtime/memory_space.h"
-#include "sluice/runtime/base/printable.h"
-#include "sluice/runtime/backend/stream.h"
 #include "sluice/runtime/trace/trace_log.h"
 
 namespace sluice::internal {

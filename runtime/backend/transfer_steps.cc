@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "sluice/runtime/backend/tracing.h"
 #include "sluice/runtime/base/size_class.h"
 #include "sluice/runtime/status_macros.h"
-#include "sluice/runtime/backend/tracing.h"
 
 namespace sluice::internal {
 

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "sluice/runtime/async/async_value.h"
-#include "sluice/runtime/backend/backend.h"
 #include "sluice/runtime/async/continuations.h"
-#include "sluice/runtime/device.h"
 #include "sluice/runtime/async/wait_graph.h"
+#include "sluice/runtime/backend/backend.h"
+#include "sluice/runtime/device.h"
 
 namespace sluice::internal {
 

@@ -14,14 +14,12 @@
 namespace sluice::internal {
 
 template <typename... Parts>
-absl::Status InvalidArgument(
-    const Parts&... parts) {
+absl::Status InvalidArgument(const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
 template <typename... Parts>
-absl::Status FailedPrecondition(
-    const Parts&... parts) {
+absl::Status FailedPrecondition(const Parts&... parts) {
   return absl::FailedPreconditionError(absl::StrCat(parts...));
 }
 

@@ -9,10 +9,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
-#include "sluice/runtime/device_event_promise.h"
+#include "sluice/runtime/backend/transfer_steps.h"
 #include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/buffers/tracked_device_buffer.h"
-#include "sluice/runtime/backend/transfer_steps.h"
+#include "sluice/runtime/device_event_promise.h"
 
 namespace sluice {
 
@@ -32,7 +32,7 @@ Buffer::Buffer(const Shape& shape,
 }
 
 Buffer::Buffer(const Shape& shape, Ref<RawBuffer> raw_buffer,
-                                Ref<DeviceEvent> definition_event)
+               Ref<DeviceEvent> definition_event)
     : Buffer(shape, std::make_unique<TrackedDeviceBuffer>(
                         std::move(raw_buffer), std::move(definition_event))) {}
 

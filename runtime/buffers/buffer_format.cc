@@ -9,9 +9,9 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
 #include "absl/types/span.h"
+#include "sluice/runtime/backend/transfer_steps.h"
 #include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/literal.h"
-#include "sluice/runtime/backend/transfer_steps.h"
 #include "sluice/runtime/transpose/strided_copy.h"
 #include "sluice/runtime/transpose/sub_byte.h"
 

@@ -6,12 +6,12 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "sluice/runtime/buffer.h"
-#include "sluice/runtime/buffers/buffer_format.h"
-#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/async/wait_graph.h"
 #include "sluice/runtime/backend/staging_pool.h"
 #include "sluice/runtime/backend/transfer_steps.h"
-#include "sluice/runtime/async/wait_graph.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/buffer.h"
+#include "sluice/runtime/buffers/buffer_format.h"
 
 namespace sluice {
 namespace internal {

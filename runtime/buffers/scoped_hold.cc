@@ -8,8 +8,8 @@
 
 #include "absl/log/check.h"
 #include "absl/status/status.h"
-#include "sluice/runtime/buffer.h"
 #include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/buffer.h"
 
 namespace sluice {
 

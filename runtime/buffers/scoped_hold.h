@@ -32,9 +32,9 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "sluice/runtime/buffers/tracked_device_buffer.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/buffers/tracked_device_buffer.h"
 
 namespace sluice {
 

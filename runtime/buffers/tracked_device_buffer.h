@@ -12,9 +12,9 @@
 #include <memory>
 #include <utility>
 
+#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/future.h"
-#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/memory/pending_uses.h"
 #include "sluice/runtime/raw_buffer.h"
 #include "sluice/runtime/ref.h"

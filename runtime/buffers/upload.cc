@@ -8,11 +8,11 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
 #include "absl/types/span.h"
-#include "sluice/runtime/buffers/buffer_format.h"
 #include "sluice/runtime/async/continuations.h"
-#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/backend/staging_pool.h"
 #include "sluice/runtime/backend/transfer_steps.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/buffers/buffer_format.h"
 
 namespace sluice::internal {
 namespace {

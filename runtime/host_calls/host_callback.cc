@@ -11,8 +11,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "sluice/runtime/buffers/buffer_format.h"
 #include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/buffers/buffer_format.h"
 
 namespace sluice {
 namespace {

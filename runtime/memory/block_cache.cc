@@ -28,9 +28,7 @@ class HeapAllocator final : public Allocator {
     if (void* data = HeapAllocate(size)) return data;
     return OutOfHostMemory();
   }
-  void Deallocate(void* data, size_t size) override {
-    HeapFree(data, size);
-  }
+  void Deallocate(void* data, size_t size) override { HeapFree(data, size); }
 };
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <utility>
 
-#include "sluice/runtime/device_event.h"
 #include "sluice/runtime/base/object_pool.h"
+#include "sluice/runtime/device_event.h"
 
 namespace sluice::internal {
 

@@ -10,8 +10,8 @@
 
 #include <cstddef>
 
-#include "sluice/runtime/device_event.h"
 #include "sluice/runtime/base/host_order.h"
+#include "sluice/runtime/device_event.h"
 #include "sluice/runtime/ref.h"
 
 namespace sluice::internal {

@@ -16,12 +16,12 @@
 #include "absl/status/statusor.h"
 #include "gtest/gtest.h"
 #include "sluice/runtime/allocator.h"
-#include "sluice/runtime/memory/block_cache.h"
 #include "sluice/runtime/base/heap.h"
 #include "sluice/runtime/base/host_order.h"
 #include "sluice/runtime/base/object_pool.h"
-#include "sluice/runtime/ref.h"
 #include "sluice/runtime/base/size_class.h"
+#include "sluice/runtime/memory/block_cache.h"
+#include "sluice/runtime/ref.h"
 
 namespace sluice::internal {
 namespace {

@@ -21,7 +21,6 @@
 #include <string_view>
 #include <vector>
 
-
 namespace sluice::internal {
 
 class DeviceTimer;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "sluice/thunks/builder/builder_state.h"
-#include "sluice/thunks/program_builder.h"
 #include "sluice/thunks/format/thunk_proto.h"
+#include "sluice/thunks/program_builder.h"
 
 namespace sluice {
 

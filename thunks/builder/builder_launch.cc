@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "sluice/thunks/builder/builder_state.h"
-#include "sluice/thunks/program_builder.h"
 #include "sluice/thunks/format/thunk_proto.h"
+#include "sluice/thunks/program_builder.h"
 
 namespace sluice {
 namespace {

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "sluice/thunks/kinds/array_op_thunk.h"
 #include "sluice/thunks/builder/builder_state.h"
-#include "sluice/thunks/program_builder.h"
 #include "sluice/thunks/format/thunk_proto.h"
+#include "sluice/thunks/kinds/array_op_thunk.h"
+#include "sluice/thunks/program_builder.h"
 
 namespace sluice {
 namespace {

@@ -14,8 +14,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "sluice/thunks/program_builder.h"
 #include "sluice/thunks/format/thunk_proto.h"
+#include "sluice/thunks/program_builder.h"
 
 namespace sluice {
 

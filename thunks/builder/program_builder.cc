@@ -14,8 +14,8 @@
 #include "absl/types/span.h"
 #include "sluice/runtime/buffers/buffer_format.h"
 #include "sluice/thunks/builder/builder_state.h"
-#include "sluice/thunks/format/format_limits.h"
 #include "sluice/thunks/builder/memory_planner.h"
+#include "sluice/thunks/format/format_limits.h"
 #include "sluice/thunks/format/thunk_proto.h"
 
 namespace sluice {

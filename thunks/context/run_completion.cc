@@ -38,9 +38,10 @@ void RunCompletion::Abort(absl::Status error) {
   {
     std::lock_guard lock(mutex_);
     if (!error_.ok()) return;
-    error_ = owner_.report_unseen_errors
-                 ? WatchError(std::move(error), RunName(), program_.has_side_effects)
-                 : std::move(error);
+    error_ =
+        owner_.report_unseen_errors
+            ? WatchError(std::move(error), RunName(), program_.has_side_effects)
+            : std::move(error);
     aborted_.store(true, std::memory_order_release);
   }
   owner_.on_abort();
@@ -52,7 +53,8 @@ void RunCompletion::CancelForShutdown() {
       RunName(),
       " was cancelled: its client was destroyed while it waited for a "
       "promise"));
-  Abort(owner_.report_unseen_errors ? WatchUnlessJustSeen(error, RunName()) : error);
+  Abort(owner_.report_unseen_errors ? WatchUnlessJustSeen(error, RunName())
+                                    : error);
 }
 
 absl::Status RunCompletion::abort_status() const {

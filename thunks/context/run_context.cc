@@ -18,8 +18,9 @@ constinit std::atomic<uint64_t> last_run_id{0};
 
 }  // namespace
 
-RunContext::RunContext(Ref<const LoadedProgram> program, Device& device, int replica,
-             std::unique_ptr<RunCallbacks> callbacks, RunCompletion::Owner owner)
+RunContext::RunContext(Ref<const LoadedProgram> program, Device& device,
+                       int replica, std::unique_ptr<RunCallbacks> callbacks,
+                       RunCompletion::Owner owner)
     : program_(std::move(program)),
       device_(device),
       streams_(program_->devices[device.ordinal()].streams),
@@ -28,7 +29,8 @@ RunContext::RunContext(Ref<const LoadedProgram> program, Device& device, int rep
       callbacks_(std::move(callbacks)),
       memory_(*program_, device, info_.run_id) {}
 
-absl::Status RunContext::CopyInOrder(std::string_view name, Stream& stream, const CopyOp& copy) {
+absl::Status RunContext::CopyInOrder(std::string_view name, Stream& stream,
+                                     const CopyOp& copy) {
   if (copy.size == 0) return absl::OkStatus();
   if (copy.is_direct()) return stream.Copy(copy);
   Ref<DeviceEvent> done = device_.NewEvent({"a copy through the host"});
@@ -38,7 +40,8 @@ absl::Status RunContext::CopyInOrder(std::string_view name, Stream& stream, cons
 }
 
 absl::Status RunContext::CopyAside(std::string_view name, Stream& stream,
-                            const CopyOp& copy, const Ref<DeviceEvent>& done) {
+                                   const CopyOp& copy,
+                                   const Ref<DeviceEvent>& done) {
   Ref<DeviceEvent> before = device_.NewEvent({"work before a copy"});
   SLUICE_RETURN_IF_ERROR(stream.Record(*before));
   device_.Start({name, {copy}, std::move(before), done});

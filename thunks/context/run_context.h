@@ -25,7 +25,8 @@ class RunContext {
  public:
   // `callbacks` may be null. The run gets the next id.
   RunContext(Ref<const LoadedProgram> program, Device& device, int replica,
-             std::unique_ptr<RunCallbacks> callbacks, RunCompletion::Owner owner);
+             std::unique_ptr<RunCallbacks> callbacks,
+             RunCompletion::Owner owner);
 
   // From any thread.
 
@@ -39,7 +40,9 @@ class RunContext {
 
   RunMemory& memory() { return memory_; }
   const RunMemory& memory() const { return memory_; }
-  void* Address(const ShapedSlice& slice) const { return memory_.Address(slice); }
+  void* Address(const ShapedSlice& slice) const {
+    return memory_.Address(slice);
+  }
   Region RegionOf(const ShapedSlice& slice) const {
     return {Address(slice), slice.memory(), &device_};
   }
@@ -49,12 +52,15 @@ class RunContext {
 
   // The thunk is over only when `event` is defined and its stream has been made
   // to wait for it. If the event fails, so does the run.
-  void ContinueAfter(Ref<DeviceEvent> event) { continue_after_ = std::move(event); }
+  void ContinueAfter(Ref<DeviceEvent> event) {
+    continue_after_ = std::move(event);
+  }
   // The executor collects that event, or null, after each thunk.
   Ref<DeviceEvent> TakeContinueAfter() { return std::move(continue_after_); }
 
   // A copy of any kind, in the order of `stream`. `name` outlives the run.
-  absl::Status CopyInOrder(std::string_view name, Stream& stream, const CopyOp& copy);
+  absl::Status CopyInOrder(std::string_view name, Stream& stream,
+                           const CopyOp& copy);
 
   // A copy that follows the work so far on `stream`, but runs beside it, and
   // defines `done`. If this fails, `done` is left unset.

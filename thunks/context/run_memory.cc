@@ -21,7 +21,8 @@ void RunMemory::BindTheRest() {
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     if (slots_[slot]) continue;
     const ProgramBody::Slot& wanted = program_.body.slots[slot];
-    slots_[slot] = device_.memory_space(wanted.memory).NewRawBuffer(wanted.size, allocation_);
+    slots_[slot] = device_.memory_space(wanted.memory)
+                       .NewRawBuffer(wanted.size, allocation_);
   }
 }
 

@@ -21,7 +21,9 @@ class RunMemory {
   RunMemory(const LoadedProgram& program, Device& device, uint64_t run_id);
 
   // Fills a slot with memory that exists: an argument's, or the constants'.
-  void Bind(int slot, Ref<RawBuffer> buffer) { slots_[slot] = std::move(buffer); }
+  void Bind(int slot, Ref<RawBuffer> buffer) {
+    slots_[slot] = std::move(buffer);
+  }
   // Gives each other slot a buffer that has no memory yet.
   void BindTheRest();
 
@@ -37,7 +39,8 @@ class RunMemory {
     return static_cast<char*>(slots_[slot]->address()) + offset;
   }
   void* Address(const ShapedSlice& slice) const {
-    return Address(slice.allocation->slot, slice.allocation->slot_offset + slice.offset);
+    return Address(slice.allocation->slot,
+                   slice.allocation->slot_offset + slice.offset);
   }
 
   // Lets go of everything. `end` follows all of the run's work and its waits.

@@ -17,13 +17,13 @@ namespace sluice::internal {
 
 std::string ArgumentHolds::NameOf(int position) const {
   return absl::StrCat("argument ", position, " ('",
-                      program_.parameters[position]->name,
-                      "') of program '", program_.name, "'");
+                      program_.parameters[position]->name, "') of program '",
+                      program_.name, "'");
 }
 
 // Says why the buffer cannot be that argument.
 absl::Status ArgumentHolds::Mismatch(const Device& device, int position,
-                              const Buffer* buffer) const {
+                                     const Buffer* buffer) const {
   if (buffer == nullptr) return InvalidArgument(NameOf(position), " is null");
   const Allocation& parameter = *program_.parameters[position];
   if (buffer->shape() != parameter.shape) {
@@ -37,8 +37,9 @@ absl::Status ArgumentHolds::Mismatch(const Device& device, int position,
                          foreign ? " of another client" : "");
 }
 
-
-absl::Status ArgumentHolds::Add(int replica, const Device& device, absl::Span<const Argument> arguments, bool strict_donation) {
+absl::Status ArgumentHolds::Add(int replica, const Device& device,
+                                absl::Span<const Argument> arguments,
+                                bool strict_donation) {
   if (arguments.size() != program_.parameters.size()) {
     return InvalidArgument("program '", program_.name, "' takes ",
                            program_.parameters.size(), " arguments, but got ",
@@ -93,8 +94,7 @@ absl::Status ArgumentHolds::Take() {
     } else if (const Claim& twin = claims_[i + 1];
                claim.donate || twin.donate) {
       return InvalidArgument("arguments ", claim.position, " and ",
-                             twin.position, " of program '",
-                             program_.name,
+                             twin.position, " of program '", program_.name,
                              "' are the same buffer, so it cannot be donated");
     }
   }
@@ -123,16 +123,17 @@ absl::StatusOr<ValueList> ArgumentHolds::UnsetEvents(int replica) {
   return unset;
 }
 
-
-void ArgumentHolds::Commit(absl::Span<Run* const> runs,
-              absl::FunctionRef<void(int replica, int position)> on_unused_donation) {
+void ArgumentHolds::Commit(
+    absl::Span<Run* const> runs,
+    absl::FunctionRef<void(int replica, int position)> on_unused_donation) {
   for (size_t first = 0, last = 0; last < claims_.size(); ++last) {
     Claim& claim = claims_[last];
     if (!claim.hold.ok()) continue;
     Run& run = *runs[claim.replica];
     const bool donated = claim.hold.type() == ScopedHold::Type::kDonation;
     for (; first <= last; ++first) {
-      run.arguments().Bind(*program_.parameters[claims_[first].position], claim.hold.tracked(), donated);
+      run.arguments().Bind(*program_.parameters[claims_[first].position],
+                           claim.hold.tracked(), donated);
     }
     if (donated) {
       claim.hold.ConfirmDonation();

@@ -28,7 +28,8 @@ class ArgumentHolds {
   explicit ArgumentHolds(const ProgramBody& program) : program_(program) {}
 
   // Checks the arguments of one replica, and notes which holds they need.
-  absl::Status Add(int replica, const Device& device, absl::Span<const Argument> arguments, bool strict_donation);
+  absl::Status Add(int replica, const Device& device,
+                   absl::Span<const Argument> arguments, bool strict_donation);
 
   // The events for which that replica would park. It takes the holds only to
   // look, and gives them back.
@@ -39,8 +40,9 @@ class ArgumentHolds {
 
   // Gives each of `runs`, by replica, its arguments. It confirms donations, and
   // turns usage holds into the run's unset usage event. No hold is left.
-  void Commit(absl::Span<Run* const> runs,
-              absl::FunctionRef<void(int replica, int position)> on_unused_donation);
+  void Commit(
+      absl::Span<Run* const> runs,
+      absl::FunctionRef<void(int replica, int position)> on_unused_donation);
 
  private:
   struct Claim {
@@ -53,7 +55,8 @@ class ArgumentHolds {
   };
 
   std::string NameOf(int position) const;
-  absl::Status Mismatch(const Device& device, int position, const Buffer* buffer) const;
+  absl::Status Mismatch(const Device& device, int position,
+                        const Buffer* buffer) const;
   absl::Status TakeHold(Claim& claim);
 
   const ProgramBody& program_;

@@ -15,10 +15,10 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "sluice/runtime/async/continuations.h"
-#include "sluice/runtime/host_callback.h"
-#include "sluice/runtime/base/host_order.h"
-#include "sluice/runtime/status_macros.h"
 #include "sluice/runtime/async/wait_graph.h"
+#include "sluice/runtime/base/host_order.h"
+#include "sluice/runtime/host_callback.h"
+#include "sluice/runtime/status_macros.h"
 #include "sluice/thunks/executor/interruption.h"
 
 namespace sluice::internal {
@@ -132,7 +132,8 @@ Ref<AsyncValue> EndOfRunAhead(RunTracker& tracker, const Device& device,
                               absl::FunctionRef<Run*(const RunList&)> pick) {
   RunList ahead = RunsAhead(tracker, device);
   while (Run* run = pick(ahead)) {
-    if (!run->completion().WaitsForPromise()) return run->completion().NextStepToItsEnd();
+    if (!run->completion().WaitsForPromise())
+      return run->completion().NextStepToItsEnd();
     tracker.Excuse(*run);
     std::erase(ahead, Ref(run));
   }

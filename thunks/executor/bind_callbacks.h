@@ -14,7 +14,8 @@ namespace sluice::internal {
 
 // Null if there are neither channels nor callbacks. Each HostCallback gets a
 // fresh context, so runs never see each other's data.
-absl::StatusOr<std::unique_ptr<RunCallbacks>> BindCallbacks(const LoadedProgram& program, const ExecuteOptions& options);
+absl::StatusOr<std::unique_ptr<RunCallbacks>> BindCallbacks(
+    const LoadedProgram& program, const ExecuteOptions& options);
 
 }  // namespace sluice::internal
 

@@ -59,7 +59,8 @@ absl::StatusOr<Ref<AsyncValue>> Cursor::Advance() {
       if (!CanLookAhead(frame)) return FirstDeferredEvent(frame);
       SLUICE_RETURN_IF_ERROR(TakeNext(frame));
     } else if (frame.next < frame.steps->size()) {
-      SLUICE_RETURN_IF_ERROR(Take((*frame.steps)[frame.next++], deferred_.size()));
+      SLUICE_RETURN_IF_ERROR(
+          Take((*frame.steps)[frame.next++], deferred_.size()));
     } else if (--frame.repeats_left > 0) {
       frame.next = 0;
     } else {
@@ -108,7 +109,8 @@ absl::StatusOr<bool> Cursor::CatchUp() {
       continue;
     }
     SLUICE_RETURN_IF_ERROR(Take(step, i));
-    if (frames_.size() > depth || selecting_ != nullptr || run_.completion().aborted())
+    if (frames_.size() > depth || selecting_ != nullptr ||
+        run_.completion().aborted())
       return true;
   }
   frame.rescan = false;

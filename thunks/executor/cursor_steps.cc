@@ -20,8 +20,7 @@ namespace {
 
 using Kind = Step::Kind;
 
-absl::Status AtThunk(const absl::Status& status,
-                                       const Thunk& thunk) {
+absl::Status AtThunk(const absl::Status& status, const Thunk& thunk) {
   return InContext(status, "thunk '", thunk.info().name, "'");
 }
 
@@ -33,10 +32,10 @@ absl::Status Cursor::Take(const Step& step, size_t defer_at) {
                      ? 1
                      : std::max<int64_t>(std::ssize(step.details->group), 1);
   if (steps_left_ < 0) [[unlikely]] {
-    return AtThunk(
-        absl::OutOfRangeError(absl::StrCat("the run has passed its limit of ",
-                                           run_.program().step_limit, " steps")),
-        *step.thunk);
+    return AtThunk(absl::OutOfRangeError(
+                       absl::StrCat("the run has passed its limit of ",
+                                    run_.program().step_limit, " steps")),
+                   *step.thunk);
   }
   Stream& stream = run_.stream(step.stream);
   switch (step.kind) {
@@ -108,14 +107,16 @@ absl::Status Cursor::RunInParallel(const Step::Details& details,
                                    Stream& stream) const {
   std::mutex mutex;
   absl::Status first_error;
-  run_.device().backend().device_workers().ParallelFor(std::ssize(details.group), [&](int64_t i) {
-    if (run_.completion().aborted()) return;
-    if (const absl::Status status = EnqueueAsSlice(*details.group[i], stream);
-        !status.ok()) {
-      std::lock_guard lock(mutex);
-      first_error.Update(status);
-    }
-  });
+  run_.device().backend().device_workers().ParallelFor(
+      std::ssize(details.group), [&](int64_t i) {
+        if (run_.completion().aborted()) return;
+        if (const absl::Status status =
+                EnqueueAsSlice(*details.group[i], stream);
+            !status.ok()) {
+          std::lock_guard lock(mutex);
+          first_error.Update(status);
+        }
+      });
   return first_error;
 }
 

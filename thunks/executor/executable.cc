@@ -12,8 +12,11 @@
 namespace sluice {
 
 Executable::Executable(const Program& program,
-                       Ref<const internal::LoadedProgram> loaded, Ref<internal::RunTracker> tracker)
-    : program_(program), loaded_(std::move(loaded)), tracker_(std::move(tracker)) {}
+                       Ref<const internal::LoadedProgram> loaded,
+                       Ref<internal::RunTracker> tracker)
+    : program_(program),
+      loaded_(std::move(loaded)),
+      tracker_(std::move(tracker)) {}
 
 Executable::~Executable() = default;
 
@@ -27,7 +30,8 @@ absl::StatusOr<Execution> Executable::Execute(
                  : loaded_->backend->devices().front();
   }
   internal::Submission submission(*loaded_, *tracker_);
-  SLUICE_ASSIGN_OR_RETURN(Execution execution, submission.Add(*device, arguments, options));
+  SLUICE_ASSIGN_OR_RETURN(Execution execution,
+                          submission.Add(*device, arguments, options));
   SLUICE_RETURN_IF_ERROR(submission.Enqueue({&execution, 1}));
   return execution;
 }

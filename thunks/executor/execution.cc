@@ -24,12 +24,14 @@ Future<> Execution::GetReadyFuture() const {
   return run_->completion().definition_event()->GetReadyFuture();
 }
 
-DeviceEvent& Execution::usage_event() const { return *run_->completion().usage_event(); }
+DeviceEvent& Execution::usage_event() const {
+  return *run_->completion().usage_event();
+}
 
 void Execution::Cancel() const {
   if (run_->inherited()) return;
-  run_->completion().Abort(
-      absl::CancelledError(absl::StrCat(run_->completion().RunName(), " was cancelled")));
+  run_->completion().Abort(absl::CancelledError(
+      absl::StrCat(run_->completion().RunName(), " was cancelled")));
 }
 
 std::string Execution::Describe() const {

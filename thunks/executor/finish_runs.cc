@@ -83,7 +83,8 @@ bool FinishRuns(const RunTracker& tracker,
     // The newest is awaited, so that a long queue needs few rounds.
     const auto newest_first = std::views::reverse(runs);
     const auto hopeful = std::ranges::find_if(
-        newest_first, [](const auto& run) { return !run->completion().WaitsForPromise(); });
+        newest_first,
+        [](const auto& run) { return !run->completion().WaitsForPromise(); });
     if (hopeful != newest_first.end()) {
       last_hope = Clock::now();
       has_settled = false;
@@ -97,7 +98,10 @@ bool FinishRuns(const RunTracker& tracker,
     if (std::ranges::all_of(runs, &Run::aborted)) when_all_failed();
     const Run& awaited =
         *(hopeful != newest_first.end() ? *hopeful : runs.back());
-    awaited.completion().NextStepToItsEnd()->Wait(InterruptionScope::kPeriod).IgnoreError();
+    awaited.completion()
+        .NextStepToItsEnd()
+        ->Wait(InterruptionScope::kPeriod)
+        .IgnoreError();
     if (InterruptionScope::IsInterrupted()) return false;
   }
 }

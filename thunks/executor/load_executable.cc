@@ -13,10 +13,12 @@
 namespace sluice::internal {
 namespace {
 
-absl::Status UploadConstants(const LoadedProgram& loaded, RunTracker& tracker, Device& device) {
+absl::Status UploadConstants(const LoadedProgram& loaded, RunTracker& tracker,
+                             Device& device) {
   for (const auto& [kind, memory, size] : loaded.body.slots) {
     if (kind != Allocation::Kind::kConstant) continue;
-    SLUICE_RETURN_IF_ERROR(MakeRoomForUpload(tracker, device.memory_space(memory), size));
+    SLUICE_RETURN_IF_ERROR(
+        MakeRoomForUpload(tracker, device.memory_space(memory), size));
   }
   return loaded.PlaceConstants(device);
 }
@@ -27,13 +29,21 @@ bool IsInUse(const Device* device) {
 
 }  // namespace
 
-absl::StatusOr<Ref<Executable>> LoadExecutable(const Program& program, Ref<Backend> backend, Ref<RunTracker> tracker, const LoadContext& context) {
-  SLUICE_ASSIGN_OR_RETURN(Ref<const LoadedProgram> loaded, LoadedProgram::Load(program, std::move(backend), context));
+absl::StatusOr<Ref<Executable>> LoadExecutable(const Program& program,
+                                               Ref<Backend> backend,
+                                               Ref<RunTracker> tracker,
+                                               const LoadContext& context) {
+  SLUICE_ASSIGN_OR_RETURN(
+      Ref<const LoadedProgram> loaded,
+      LoadedProgram::Load(program, std::move(backend), context));
   // An upload would start a GPU that the process may never use.
   const absl::Span<Device* const> devices = loaded->backend->devices();
   for (Device* device : devices) {
-    if (IsInUse(device) || (device == devices.front() && std::ranges::none_of(devices, IsInUse))) {
-      SLUICE_RETURN_IF_ERROR(InContext(UploadConstants(*loaded, *tracker, *device), "program '", program.name(), "'"));
+    if (IsInUse(device) ||
+        (device == devices.front() && std::ranges::none_of(devices, IsInUse))) {
+      SLUICE_RETURN_IF_ERROR(
+          InContext(UploadConstants(*loaded, *tracker, *device), "program '",
+                    program.name(), "'"));
     }
   }
   return MakeRef<Executable>(program, std::move(loaded), std::move(tracker));

@@ -17,22 +17,25 @@
 
 namespace sluice::internal {
 
-Run::Run(Ref<const LoadedProgram> program, Ref<RunTracker> tracker, Device& device, int replica,
-         OffloadStrategy strategy, std::unique_ptr<RunCallbacks> callbacks)
+Run::Run(Ref<const LoadedProgram> program, Ref<RunTracker> tracker,
+         Device& device, int replica, OffloadStrategy strategy,
+         std::unique_ptr<RunCallbacks> callbacks)
     : tracker_(std::move(tracker)),
       blocking_(strategy == OffloadStrategy::kBlocking),
-      context_(std::move(program), device, replica, std::move(callbacks),
-               {.run = *this,
-                .report_unseen_errors = tracker_->options().report_unseen_errors,
-                .on_abort = [this] { WakeToFail(); },
-                .on_end = [this](bool failed) { Retire(failed); }}),
+      context_(
+          std::move(program), device, replica, std::move(callbacks),
+          {.run = *this,
+           .report_unseen_errors = tracker_->options().report_unseen_errors,
+           .on_abort = [this] { WakeToFail(); },
+           .on_end = [this](bool failed) { Retire(failed); }}),
       arguments_(context_.memory()),
       cursor_(context_, /*looks_ahead=*/!blocking_) {}
 
 void Run::Start(bool may_block) {
   const Ref<AsyncValue> arguments = arguments_.UndefinedEvents();
   if (!arguments) {
-    if (blocking_ && may_block) WaitGraph::AddEdgeFromUserCode(*completion().usage_event());
+    if (blocking_ && may_block)
+      WaitGraph::AddEdgeFromUserCode(*completion().usage_event());
     Resume(may_block);
     return;
   }
@@ -125,7 +128,8 @@ absl::StatusOr<Ref<AsyncValue>> Run::Prepare() {
   }
   if (argument_copied_) {
     if (!argument_copied_->IsDefined()) return argument_copied_;
-    SLUICE_RETURN_IF_ERROR(WaitUnlessFailed(stream, *std::exchange(argument_copied_, nullptr)));
+    SLUICE_RETURN_IF_ERROR(
+        WaitUnlessFailed(stream, *std::exchange(argument_copied_, nullptr)));
   }
   if (arguments_.has_copy_to_make()) {
     SLUICE_RETURN_IF_ERROR(CopyArgument(arguments_.NextCopy()));
@@ -150,13 +154,15 @@ absl::Status Run::CopyArgument(const CopyOp& copy) {
                     .run = info().run_id,
                     .bytes = copy.size};
   };
-  return Traced(describe, [&] { return context_.CopyInOrder(kName, stream, copy); });
+  return Traced(describe,
+                [&] { return context_.CopyInOrder(kName, stream, copy); });
 }
 
 // All thunks are enqueued, so one recording defines both of the run's events.
 absl::Status Run::Finish() {
   if (auto* observer = device().backend().observer()) {
-    observer->NameWork(absl::StrCat("the end of program '", program().body.name, "'"));
+    observer->NameWork(
+        absl::StrCat("the end of program '", program().body.name, "'"));
   }
   Stream& stream = context_.stream(0);
   for (Stream* other : context_.streams().subspan(1)) {
@@ -171,10 +177,11 @@ absl::Status Run::Finish() {
   completion().definition_event()->SetFrom(*end);
   RunCompletion::Work work = completion().TakeDispatchWork();
   if (end->mark() != nullptr) {
-    end->OnComplete([this, work = std::move(work), place = tracker_->Queue(info().device_ordinal)](
-            const absl::Status& status) {
-          if (!status.ok()) tracker_->NoteDeviceFault(*this, status);
-        });
+    end->OnComplete([this, work = std::move(work),
+                     place = tracker_->Queue(info().device_ordinal)](
+                        const absl::Status& status) {
+      if (!status.ok()) tracker_->NoteDeviceFault(*this, status);
+    });
   }
   return absl::OkStatus();
 }

@@ -12,10 +12,11 @@
 //     (see cursor.h). Whoever defines the event resumes it.
 //
 // Exactly one thread dispatches at a time. A run that waits has left a single
-// wake-up in `waiting_for_`, and the awaited value and an abort race to take it.
+// wake-up in `waiting_for_`, and the awaited value and an abort race to take
+// it.
 //
-// The rest of a run is in its members: RunArguments, and the RunContext with its
-// RunMemory and RunCompletion.
+// The rest of a run is in its members: RunArguments, and the RunContext with
+// its RunMemory and RunCompletion.
 
 #ifndef SLUICE_THUNKS_EXECUTOR_RUN_H_
 #define SLUICE_THUNKS_EXECUTOR_RUN_H_
@@ -40,8 +41,9 @@ namespace sluice::internal {
 
 class Run final : public RefCounted {
  public:
-  Run(Ref<const LoadedProgram> program, Ref<RunTracker> tracker, Device& device, int replica,
-      OffloadStrategy strategy, std::unique_ptr<RunCallbacks> callbacks);
+  Run(Ref<const LoadedProgram> program, Ref<RunTracker> tracker, Device& device,
+      int replica, OffloadStrategy strategy,
+      std::unique_ptr<RunCallbacks> callbacks);
 
   // For Submission, which binds the memory and then starts the run.
 
@@ -58,7 +60,9 @@ class Run final : public RefCounted {
   RunCompletion& completion() { return context_.completion(); }
   const RunCompletion& completion() const { return context_.completion(); }
   bool aborted() const { return completion().aborted(); }
-  bool has_memory() const { return context_.memory().allocation().IsResolved(); }
+  bool has_memory() const {
+    return context_.memory().allocation().IsResolved();
+  }
 
   // Whether it waits for a promise of the user's, and not by way of another run
   // or of its own host function.

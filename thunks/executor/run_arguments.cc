@@ -19,10 +19,13 @@ bool RunArguments::AddDefinition(const Ref<DeviceEvent>& event) {
   return true;
 }
 
-void RunArguments::Bind(const Allocation& parameter, const AbstractTrackedDeviceBuffer& argument, bool donated) {
+void RunArguments::Bind(const Allocation& parameter,
+                        const AbstractTrackedDeviceBuffer& argument,
+                        bool donated) {
   const int slot = parameter.slot;
   for (const Ref<DeviceEvent>& event : argument.definition_events()) {
-    if (AddDefinition(event) && donated) donated_events_.emplace_back(slot, event);
+    if (AddDefinition(event) && donated)
+      donated_events_.emplace_back(slot, event);
   }
   if (donated) {
     for (const Ref<DeviceEvent>& event : argument.usage_events()) {
@@ -71,7 +74,8 @@ absl::Status RunArguments::MakeStreamWait(Stream& stream) const {
 
 CopyOp RunArguments::NextCopy() {
   const auto& [slot, original] = copied_[next_copy_++];
-  return CopyOp{original->region(), memory_.raw_buffer(slot)->region(), original->size()};
+  return CopyOp{original->region(), memory_.raw_buffer(slot)->region(),
+                original->size()};
 }
 
 // Another argument's events would not do: the free goes on a use's stream,

@@ -23,7 +23,8 @@ class RunArguments {
   explicit RunArguments(RunMemory& memory) : memory_(memory) {}
 
   // Called under the argument's hold.
-  void Bind(const Allocation& parameter, const AbstractTrackedDeviceBuffer& argument, bool donated);
+  void Bind(const Allocation& parameter,
+            const AbstractTrackedDeviceBuffer& argument, bool donated);
   void Bind(const LoadedProgram::Constants& constants);
 
   // The rest are called in this order.

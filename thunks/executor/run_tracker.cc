@@ -10,9 +10,9 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "sluice/runtime/async/unseen_errors.h"
 #include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/host_callback.h"
-#include "sluice/runtime/async/unseen_errors.h"
 #include "sluice/thunks/executor/run.h"
 
 namespace sluice::internal {

@@ -35,7 +35,8 @@ bool Run::Suspend(const Ref<AsyncValue>& value) {
   while (InterruptionScope::IsActive() &&
          !wake_up->Wait(InterruptionScope::kPeriod).ok()) {
     if (InterruptionScope::IsInterrupted()) {
-      completion().Abort(absl::CancelledError(absl::StrCat(completion().RunName(), " was interrupted")));
+      completion().Abort(absl::CancelledError(
+          absl::StrCat(completion().RunName(), " was interrupted")));
     }
   }
   wake_up->Wait().IgnoreError();
@@ -75,13 +76,15 @@ std::string Run::Describe() const {
   Ref<AsyncValue> awaited;
   std::string state = "is queued or being dispatched";
   if (enqueued_.load(std::memory_order_acquire)) {
-    state = completion().usage_event()->IsKnownComplete() ? "has finished"
-                                            : "is waiting for the device";
+    state = completion().usage_event()->IsKnownComplete()
+                ? "has finished"
+                : "is waiting for the device";
   } else if (aborted()) {
-    state = absl::StrCat(completion().has_ended()
-                             ? "has failed"
-                             : "is waiting for its work to end, after it failed",
-                         ": ", completion().abort_status().message());
+    state =
+        absl::StrCat(completion().has_ended()
+                         ? "has failed"
+                         : "is waiting for its work to end, after it failed",
+                     ": ", completion().abort_status().message());
   } else if (std::lock_guard lock(mutex_); waiting_for_) {
     // The run is still, so its position can be read.
     awaited = waiting_for_;

@@ -17,11 +17,13 @@ namespace sluice::internal {
 namespace {
 
 // A run works on a copy of each argument that it overwrites but is not given.
-size_t DeviceBytesToCopy(const ProgramBody& program, absl::Span<const Argument> arguments) {
+size_t DeviceBytesToCopy(const ProgramBody& program,
+                         absl::Span<const Argument> arguments) {
   size_t bytes = 0;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Allocation& parameter = *program.parameters[i];
-    if (parameter.donatable && !arguments[i].donate && parameter.memory == MemoryKind::kDevice) {
+    if (parameter.donatable && !arguments[i].donate &&
+        parameter.memory == MemoryKind::kDevice) {
       bytes += parameter.shape.byte_size();
     }
   }
@@ -30,7 +32,9 @@ size_t DeviceBytesToCopy(const ProgramBody& program, absl::Span<const Argument> 
 
 }  // namespace
 
-absl::StatusOr<Execution> Submission::Add(Device& device, absl::Span<const Argument> arguments, const ExecuteOptions& options) {
+absl::StatusOr<Execution> Submission::Add(Device& device,
+                                          absl::Span<const Argument> arguments,
+                                          const ExecuteOptions& options) {
   if (&device.backend() != program_.backend.get()) {
     return InvalidArgument("program '", program_.body.name, "' cannot run on ",
                            device.name(), " of another client");
@@ -41,11 +45,15 @@ absl::StatusOr<Execution> Submission::Add(Device& device, absl::Span<const Argum
     }
   }
   const int replica = static_cast<int>(runs_.size());
-  SLUICE_RETURN_IF_ERROR(holds_.Add(replica, device, arguments, options.strict_donation));
+  SLUICE_RETURN_IF_ERROR(
+      holds_.Add(replica, device, arguments, options.strict_donation));
   SLUICE_RETURN_IF_ERROR(program_.PlaceConstants(device));
-  SLUICE_ASSIGN_OR_RETURN(std::unique_ptr<RunCallbacks> callbacks, BindCallbacks(program_, options));
-  auto run = MakeRef<Run>(Ref(&program_), Ref(&tracker_), device, replica, options.offload_strategy, std::move(callbacks));
-  run->device_bytes = program_.new_device_bytes + DeviceBytesToCopy(program_.body, arguments);
+  SLUICE_ASSIGN_OR_RETURN(std::unique_ptr<RunCallbacks> callbacks,
+                          BindCallbacks(program_, options));
+  auto run = MakeRef<Run>(Ref(&program_), Ref(&tracker_), device, replica,
+                          options.offload_strategy, std::move(callbacks));
+  run->device_bytes =
+      program_.new_device_bytes + DeviceBytesToCopy(program_.body, arguments);
   runs_.push_back(run.get());
   return absl::StatusOr<Execution>(std::in_place, std::move(run));
 }
@@ -53,7 +61,8 @@ absl::StatusOr<Execution> Submission::Add(Device& device, absl::Span<const Argum
 absl::Status Submission::WaitForEarlierRuns() {
   for (Run* run : runs_) {
     while (MayBeHeldBack(tracker_, *run) && ThisThreadMayWait()) {
-      SLUICE_ASSIGN_OR_RETURN(const ValueList parked_on, holds_.UnsetEvents(run->info().replica));
+      SLUICE_ASSIGN_OR_RETURN(const ValueList parked_on,
+                              holds_.UnsetEvents(run->info().replica));
       const Obstacle obstacle = FindObstacle(tracker_, *run, parked_on);
       if (obstacle.is_behind_promise) behind_promises_.push_back(run);
       if (!obstacle.is_in_the_way()) break;
@@ -70,7 +79,8 @@ void Submission::Commit(absl::Span<Execution> executions) {
   for (Execution& execution : executions) {
     std::ranges::sort(execution.unused_donations_);
     Run& run = *execution.run_;
-    for (const auto& constants : program_.devices[run.info().device_ordinal].constants) {
+    for (const auto& constants :
+         program_.devices[run.info().device_ordinal].constants) {
       run.arguments().Bind(constants);
     }
     run.memory().BindTheRest();

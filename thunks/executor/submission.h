@@ -25,7 +25,9 @@ class Submission {
   Submission(const LoadedProgram& program, RunTracker& tracker)
       : program_(program), tracker_(tracker), holds_(program.body) {}
 
-  absl::StatusOr<Execution> Add(Device& device, absl::Span<const Argument> arguments, const ExecuteOptions& options);
+  absl::StatusOr<Execution> Add(Device& device,
+                                absl::Span<const Argument> arguments,
+                                const ExecuteOptions& options);
 
   // Takes all that Add gave, in order, and gives them their results.
   absl::Status Enqueue(absl::Span<Execution> executions);

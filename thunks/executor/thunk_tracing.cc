@@ -8,7 +8,8 @@
 
 namespace sluice::internal {
 
-absl::Status TraceThunk(const Thunk& thunk, const RunContext& run, Stream& stream,
+absl::Status TraceThunk(const Thunk& thunk, const RunContext& run,
+                        Stream& stream,
                         absl::FunctionRef<absl::Status()> enqueue) {
   const ThunkEffects effects = thunk.effects();
   if (effects.finishes != nullptr) return enqueue();
@@ -35,8 +36,8 @@ absl::Status TraceThunk(const Thunk& thunk, const RunContext& run, Stream& strea
   return status;
 }
 
-absl::Status TraceWait(const Thunk& thunk, const RunContext& run, Stream& stream,
-                       const DeviceEvent& event,
+absl::Status TraceWait(const Thunk& thunk, const RunContext& run,
+                       Stream& stream, const DeviceEvent& event,
                        absl::FunctionRef<absl::Status()> wait) {
   if (thunk.effects().finishes == nullptr) return wait();
   const TraceSpan span({.kind = TraceKind::kDone,
@@ -47,8 +48,8 @@ absl::Status TraceWait(const Thunk& thunk, const RunContext& run, Stream& stream
   return wait();
 }
 
-SpanInfo DescribeGraph(absl::Span<const Thunk* const> thunks, const RunContext& run,
-                       Stream& stream) {
+SpanInfo DescribeGraph(absl::Span<const Thunk* const> thunks,
+                       const RunContext& run, Stream& stream) {
   return {.kind = TraceKind::kCompute,
           .name = absl::StrCat(thunks.front()->info().name, " to ",
                                thunks.back()->info().name, " (a graph of ",

@@ -70,7 +70,8 @@ void CountMessage(std::string_view bytes, const Descriptor& type, int depth,
     uint64_t number = 0;
     if (wire_type == kVarint && !input.ReadVarint64(&number)) return;
     if (wire_type == kDelimited && !input.ReadVarint64(&length)) return;
-    const std::string_view value = bytes.substr(input.CurrentPosition(), length);
+    const std::string_view value =
+        bytes.substr(input.CurrentPosition(), length);
     input.Skip(static_cast<int>(value.size()));
     if (wire_type != kDelimited) continue;
     const FieldDescriptor* field =

@@ -8,8 +8,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/backend/tracing.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::internal {
 

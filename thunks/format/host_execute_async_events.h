@@ -17,9 +17,9 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "sluice/runtime/async/async_value.h"
+#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/device.h"
 #include "sluice/runtime/device_event.h"
-#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/ref.h"
 
 namespace sluice::internal {

@@ -16,9 +16,9 @@
 #include "google/protobuf/text_format.h"
 #include "sluice/runtime/base/errors.h"
 #include "sluice/thunks/format/format_limits.h"
-#include "sluice/thunks/program.pb.h"
 #include "sluice/thunks/format/program_body.h"
 #include "sluice/thunks/format/scratch_proto.h"
+#include "sluice/thunks/program.pb.h"
 
 namespace sluice {
 namespace {

@@ -15,10 +15,10 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "sluice/runtime/base/size_class.h"
 #include "sluice/thunks/format/format_limits.h"
-#include "sluice/thunks/program.h"
 #include "sluice/thunks/format/scratch_proto.h"
 #include "sluice/thunks/format/thunk_proto.h"
 #include "sluice/thunks/format/verifier.h"
+#include "sluice/thunks/program.h"
 
 namespace sluice::internal {
 namespace {

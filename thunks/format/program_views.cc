@@ -15,8 +15,8 @@
 #include "absl/strings/str_replace.h"
 #include "sluice/runtime/base/printable.h"
 #include "sluice/thunks/format/footprint.h"
-#include "sluice/thunks/program.h"
 #include "sluice/thunks/format/program_body.h"
+#include "sluice/thunks/program.h"
 
 namespace sluice {
 namespace {

@@ -30,8 +30,8 @@ constexpr const char* kEveryKindOfThunk[] = {"version1.binpb", "version1.txtpb",
 
 std::string Contents(const std::string& name) {
   std::ostringstream contents;
-  contents
-      << std::ifstream("thunks/format/testdata/" + name, std::ios::binary).rdbuf();
+  contents << std::ifstream("thunks/format/testdata/" + name, std::ios::binary)
+                  .rdbuf();
   return contents.str();
 }
 

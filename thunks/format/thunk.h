@@ -19,10 +19,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "sluice/runtime/backend/stream.h"
 #include "sluice/runtime/device.h"
 #include "sluice/runtime/host_executable.h"
 #include "sluice/runtime/registry.h"
-#include "sluice/runtime/backend/stream.h"
 #include "sluice/thunks/format/allocation.h"
 #include "sluice/thunks/format/host_execute_async_events.h"
 
@@ -123,7 +123,8 @@ class Thunk {
   virtual double Cost() const;
 
   // Enqueues the work, and never blocks. To wait, it asks the run to.
-  virtual absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const = 0;
+  virtual absl::Status ExecuteOnStream(RunContext& run,
+                                       Stream& stream) const = 0;
 
   // One line for each thunk, with `indent` steps of two spaces.
   std::string ToString(int indent = 0) const;

@@ -15,8 +15,8 @@
 #include "sluice/runtime/shape.h"
 #include "sluice/thunks/format/allocation.h"
 #include "sluice/thunks/format/host_execute_async_events.h"
-#include "sluice/thunks/program.pb.h"
 #include "sluice/thunks/format/thunk.h"
+#include "sluice/thunks/program.pb.h"
 
 namespace sluice::internal {
 

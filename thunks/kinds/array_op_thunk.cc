@@ -6,7 +6,6 @@
 #include <optional>
 #include <string_view>
 
-
 namespace sluice::internal {
 namespace {
 
@@ -62,10 +61,12 @@ ThunkEffects ArrayOpThunk::effects() const {
 absl::Status ArrayOpThunk::Initialize(const LoadContext& context,
                                       Stream& stream) {
   if (config_.output_count() == 0) return absl::OkStatus();
-  SLUICE_ASSIGN_OR_RETURN(auto operation,
-                          stream.PrepareArrayOp(config_));
-  const auto or_null = [](const std::optional<ShapedSlice>& slice) { return slice ? &*slice : nullptr; };
-  Bind(std::move(operation), {&input_, &output_, or_null(scratch_), or_null(second_input_), or_null(second_output_)});
+  SLUICE_ASSIGN_OR_RETURN(auto operation, stream.PrepareArrayOp(config_));
+  const auto or_null = [](const std::optional<ShapedSlice>& slice) {
+    return slice ? &*slice : nullptr;
+  };
+  Bind(std::move(operation), {&input_, &output_, or_null(scratch_),
+                              or_null(second_input_), or_null(second_output_)});
   return absl::OkStatus();
 }
 

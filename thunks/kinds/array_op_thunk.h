@@ -58,7 +58,6 @@ class ArrayOpThunk : public OperationThunk {
 
  private:
   absl::Status CheckMemory() const;
-
 };
 
 }  // namespace sluice::internal

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "sluice/thunks/offload/offload.h"
 #include "sluice/thunks/context/run_context.h"
 #include "sluice/thunks/format/thunk_proto.h"
+#include "sluice/thunks/offload/offload.h"
 
 namespace sluice::internal {
 namespace {

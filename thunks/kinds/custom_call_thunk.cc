@@ -10,8 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "sluice/runtime/custom_call.h"
 #include "sluice/runtime/ops/foreign_call.h"
-#include "sluice/thunks/format/disjoint_slices.h"
 #include "sluice/thunks/context/run_context.h"
+#include "sluice/thunks/format/disjoint_slices.h"
 #include "sluice/thunks/format/thunk_proto.h"
 
 namespace sluice::internal {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "sluice/thunks/kinds/operation_thunk.h"
 #include "sluice/thunks/format/thunk_proto.h"
+#include "sluice/thunks/kinds/operation_thunk.h"
 
 namespace sluice::internal {
 namespace {
@@ -55,11 +55,10 @@ class DynamicSliceThunk final : public OperationThunk {
         const Kernel kernel,
         context.registry.MakeKernel(updates_ ? "write_window" : "read_window",
                                     call));
-    SLUICE_ASSIGN_OR_RETURN(auto operation,
-                            stream.PrepareKernel(kernel, call));
- std::vector<const ShapedSlice*> operands = inputs_;
- operands.push_back(&destination());
- Bind(std::move(operation), operands);
+    SLUICE_ASSIGN_OR_RETURN(auto operation, stream.PrepareKernel(kernel, call));
+    std::vector<const ShapedSlice*> operands = inputs_;
+    operands.push_back(&destination());
+    Bind(std::move(operation), operands);
     return absl::OkStatus();
   }
 
@@ -130,7 +129,7 @@ class DynamicSliceThunk final : public OperationThunk {
   ShapedSlice array_;
   ShapedSlice window_;
   std::vector<ShapedSlice> starts_;
-  std::vector<const ShapedSlice*> inputs_;                    // Of the kernel.
+  std::vector<const ShapedSlice*> inputs_;  // Of the kernel.
 };
 
 SLUICE_REGISTER_THUNK(kDynamicSlice, DynamicSliceThunk::FromProto);

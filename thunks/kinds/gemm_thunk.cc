@@ -11,8 +11,8 @@
 
 #include "sluice/runtime/ops/gemm_config.h"
 #include "sluice/runtime/raw_buffer.h"
-#include "sluice/thunks/kinds/operation_thunk.h"
 #include "sluice/thunks/format/thunk_proto.h"
+#include "sluice/thunks/kinds/operation_thunk.h"
 
 namespace sluice::internal {
 namespace {
@@ -79,9 +79,8 @@ class GemmThunk final : public OperationThunk {
         1 << std::countr_zero(RawBuffer::kMinimumAlignment | a_.offset |
                               b_.offset | c_.offset |
                               (bias_ ? bias_->offset : 0));
-    SLUICE_ASSIGN_OR_RETURN(auto operation,
-                            stream.PrepareGemm(g, alignment));
- Bind(std::move(operation), {&a_, &b_, &c_, bias_ ? &*bias_ : nullptr});
+    SLUICE_ASSIGN_OR_RETURN(auto operation, stream.PrepareGemm(g, alignment));
+    Bind(std::move(operation), {&a_, &b_, &c_, bias_ ? &*bias_ : nullptr});
     return absl::OkStatus();
   }
 

@@ -10,8 +10,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "sluice/thunks/program.h"
 #include "sluice/thunks/context/run_context.h"
+#include "sluice/thunks/program.h"
 
 namespace sluice::internal {
 namespace {

@@ -16,10 +16,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/thunks/format/host_execute_async_events.h"
-#include "sluice/thunks/offload/offload.h"
-#include "sluice/thunks/program.pb.h"
 #include "sluice/thunks/format/thunk.h"
 #include "sluice/thunks/format/thunk_proto.h"
+#include "sluice/thunks/offload/offload.h"
+#include "sluice/thunks/program.pb.h"
 
 namespace sluice::internal {
 

@@ -88,7 +88,8 @@ TEST_F(HostExecuteThunks, AFailedOrCancelledRunLeavesNoEntry) {
   const auto tracker = MakeRef<RunTracker>(2, RunTracker::Options());
   const Ref<const LoadedProgram> loaded = Ok(LoadedProgram::Load(
       program, Ref(&device(0).backend()), {client_->registry()}));
-  const Execution run = Ok(MakeRef<Executable>(program, loaded, tracker)->Execute({}));
+  const Execution run =
+      Ok(MakeRef<Executable>(program, loaded, tracker)->Execute({}));
   EXPECT_EQ(loaded->async_events.front()->size(), 1);
   run.Cancel();
   EXPECT_EQ(loaded->async_events.front()->size(), 0);

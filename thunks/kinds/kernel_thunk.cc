@@ -11,8 +11,8 @@
 #include <variant>
 #include <vector>
 
-#include "sluice/thunks/kinds/operation_thunk.h"
 #include "sluice/thunks/format/thunk_proto.h"
+#include "sluice/thunks/kinds/operation_thunk.h"
 
 namespace sluice::internal {
 namespace {

@@ -7,8 +7,8 @@
 #include <limits>
 #include <string_view>
 
-#include "sluice/runtime/element_type.h"
 #include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/element_type.h"
 
 namespace sluice::internal {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "sluice/runtime/ops/launch_config.h"
+#include "sluice/thunks/format/thunk_proto.h"
 #include "sluice/thunks/kinds/launch_arguments.h"
 #include "sluice/thunks/kinds/operation_thunk.h"
-#include "sluice/thunks/format/thunk_proto.h"
 
 namespace sluice::internal {
 namespace {

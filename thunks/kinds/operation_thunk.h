@@ -25,7 +25,8 @@ class OperationThunk : public Thunk {
   // Initialize calls this once for each device, with the same operands, or
   // never if the thunk has nothing to do. The operation gets the address of
   // each operand, or null for one that is null.
-  void Bind(std::unique_ptr<StreamOperation> operation, absl::Span<const ShapedSlice* const> operands);
+  void Bind(std::unique_ptr<StreamOperation> operation,
+            absl::Span<const ShapedSlice* const> operands);
 
  private:
   static constexpr int kNoSlot = -1;

@@ -9,13 +9,13 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "sluice/runtime/chunk.h"
 #include "sluice/runtime/async/continuations.h"
-#include "sluice/runtime/host_callback.h"
 #include "sluice/runtime/backend/tracing.h"
-#include "sluice/thunks/offload/offload.h"
+#include "sluice/runtime/chunk.h"
+#include "sluice/runtime/host_callback.h"
 #include "sluice/thunks/context/run_context.h"
 #include "sluice/thunks/format/thunk_proto.h"
+#include "sluice/thunks/offload/offload.h"
 
 namespace sluice::internal {
 namespace {
@@ -151,7 +151,8 @@ class RecvThunk final : public ChannelThunk {
     if (!turn) turn = ResolvedValue();
     turn->AndThen([receive = MakeRef<Receive>(*this, run, std::move(started),
                                               std::move(call.results)),
-                   work = run.completion().BeginWork(), returned, &workers = run.device().backend().host_workers()]() mutable {
+                   work = run.completion().BeginWork(), returned,
+                   &workers = run.device().backend().host_workers()]() mutable {
       workers.Schedule([receive, work = std::move(work), returned] {
         receive->CallBack();
         returned->Resolve();
@@ -169,7 +170,7 @@ class RecvThunk final : public ChannelThunk {
             Ref<DeviceEvent> filled)
         : thunk_(thunk),
           run_(run),
- completion_(&run.completion()),
+          completion_(&run.completion()),
           to_(run.RegionOf(thunk.slice())),
           started_(std::move(started)),
           filled_(std::move(filled)) {}
@@ -212,16 +213,16 @@ class RecvThunk final : public ChannelThunk {
         return;
       }
       run_.device().Start({thunk_.info().name,
-                            {{{data->data()}, to_, data->size()}},
-                            started_,
-                            filled_});
+                           {{{data->data()}, to_, data->size()}},
+                           started_,
+                           filled_});
       filled_->OnComplete(
           [work = std::move(work), keep = *data](const absl::Status&) {});
     }
 
     const RecvThunk& thunk_;
     RunContext& run_;
- const Ref<RunCompletion> completion_;  // Keeps the run, and so the thunk.
+    const Ref<RunCompletion> completion_;  // Keeps the run, and so the thunk.
     const Region to_;
     const Ref<DeviceEvent> started_;
     const Ref<DeviceEvent> filled_;

@@ -114,8 +114,7 @@ absl::Status Prepare(LoadedProgram& loaded, const LoadContext& context) {
 }  // namespace
 
 absl::StatusOr<Ref<const LoadedProgram>> LoadedProgram::Load(
-    const Program& program, Ref<Backend> backend,
-    const LoadContext& context) {
+    const Program& program, Ref<Backend> backend, const LoadContext& context) {
   auto loaded = MakeRef<LoadedProgram>();
   loaded->backend = std::move(backend);
   SLUICE_ASSIGN_OR_RETURN(loaded->body, ProgramBody::FromProgram(program));

@@ -17,10 +17,10 @@
 #include "sluice/runtime/buffer.h"
 #include "sluice/runtime/literal.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/thunks/program.h"
 #include "sluice/thunks/format/program_body.h"
-#include "sluice/thunks/loader/schedule.h"
 #include "sluice/thunks/format/thunk.h"
+#include "sluice/thunks/loader/schedule.h"
+#include "sluice/thunks/program.h"
 
 namespace sluice::internal {
 
@@ -37,8 +37,7 @@ struct LoadedProgram final : RefCounted {
   };
 
   static absl::StatusOr<Ref<const LoadedProgram>> Load(
-      const Program& program, Ref<Backend> backend,
-      const LoadContext& context);
+      const Program& program, Ref<Backend> backend, const LoadContext& context);
 
   // Uploads the constants to the device, unless they are there. Thread-safe.
   absl::Status PlaceConstants(Device& device) const;

@@ -74,7 +74,8 @@ bool IsLarge(const Entry& entry) {
 class ScheduleBuilder {
  public:
   explicit ScheduleBuilder(const LoadedProgram& program)
-      : program_(program), capabilities_(program.backend->devices().front()->capabilities()) {}
+      : program_(program),
+        capabilities_(program.backend->devices().front()->capabilities()) {}
 
   absl::Status Append(const ThunkSequence& thunks, Schedule& schedule) const {
     std::vector<Entry> entries;
@@ -93,7 +94,8 @@ class ScheduleBuilder {
           });
       SLUICE_RETURN_IF_ERROR(
           ForEachLevel({first, last}, [&](std::span<Entry> level) {
-            return capabilities_.records_graphs ? Record(level, schedule) : Parallelize(level, schedule);
+            return capabilities_.records_graphs ? Record(level, schedule)
+                                                : Parallelize(level, schedule);
           }));
       first = last;
     }
@@ -115,8 +117,9 @@ class ScheduleBuilder {
       if (effects.flow == Flow::kNone) {
         // Where streams are synchronous, a wait between them orders nothing.
         if (effects.other_stream && capabilities_.is_synchronous) continue;
-        const bool groupable = effects.only_enqueues &&
-                               (capabilities_.runs_host_code || !effects.calls_library);
+        const bool groupable =
+            effects.only_enqueues &&
+            (capabilities_.runs_host_code || !effects.calls_library);
         entries.push_back(
             {StepOf(Kind::kThunk, *thunk), groupable, effects.waits_for_host});
       } else if (effects.flow == Flow::kRepeat && effects.repeats == 1) {

@@ -11,11 +11,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/runtime/async/continuations.h"
-#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/backend/foreign_raw_buffer.h"
-#include "sluice/runtime/base/size_class.h"
 #include "sluice/runtime/backend/staging_pool.h"
 #include "sluice/runtime/backend/tracing.h"
+#include "sluice/runtime/base/errors.h"
+#include "sluice/runtime/base/size_class.h"
 #include "sluice/thunks/format/disjoint_slices.h"
 #include "sluice/thunks/offload/operand_lease.h"
 
@@ -182,8 +182,8 @@ class Offload final : public Pooled {
     return Traced(
         [&] { return DescribeHostCall(plan_.name, run_, *call_.results); },
         [&] {
-          return run_.CallUserCode(
-              plan_.name, [&] { return plan_.function(call, run_); });
+          return run_.CallUserCode(plan_.name,
+                                   [&] { return plan_.function(call, run_); });
         });
   }
 
@@ -208,7 +208,8 @@ class Offload final : public Pooled {
         operands.begin() + self->plan_.argument_count, operands.end(),
         [](const auto& operand) { return operand.staging_offset.has_value(); });
     if (self->run_.completion().aborted() || !has_staged_results) {
-      self->call_.results->SetDefinedStatus(self->run_.completion().abort_status());
+      self->call_.results->SetDefinedStatus(
+          self->run_.completion().abort_status());
       self.reset();
     } else if (const Ref<DeviceEvent> done = self->call_.reached_done) {
       done->AndThen(
@@ -278,7 +279,8 @@ absl::Status OffloadPlan::Place(const Device& device,
   return absl::OkStatus();
 }
 
-absl::Status StartOffload(const OffloadPlan& plan, RunContext& run, Stream& stream) {
+absl::Status StartOffload(const OffloadPlan& plan, RunContext& run,
+                          Stream& stream) {
   Ref<DeviceEvent> started = run.device().NewEvent({"work before an offload"});
   SLUICE_RETURN_IF_ERROR(stream.Record(*started));
   SLUICE_ASSIGN_OR_RETURN(
@@ -306,7 +308,8 @@ absl::Status FinishAsync(HostExecuteAsyncEvents& async_events, RunContext& run,
   return absl::OkStatus();
 }
 
-SpanInfo DescribeHostCall(const std::string& name, const RunContext& run, const DeviceEvent& results) {
+SpanInfo DescribeHostCall(const std::string& name, const RunContext& run,
+                          const DeviceEvent& results) {
   return {.kind = TraceKind::kHost,
           .name = name,
           .run = run.info().run_id,

@@ -27,9 +27,9 @@
 #include "absl/status/status.h"
 #include "sluice/runtime/backend/tracing.h"
 #include "sluice/runtime/host_executable.h"
+#include "sluice/thunks/context/run_context.h"
 #include "sluice/thunks/format/allocation.h"
 #include "sluice/thunks/format/host_execute_async_events.h"
-#include "sluice/thunks/context/run_context.h"
 
 namespace sluice::internal {
 
@@ -59,7 +59,8 @@ struct OffloadPlan {
   size_t staging_bytes = 0;
 };
 
-absl::Status StartOffload(const OffloadPlan& plan, RunContext& run, Stream& stream);
+absl::Status StartOffload(const OffloadPlan& plan, RunContext& run,
+                          Stream& stream);
 
 // The Done half of any asynchronous pair.
 absl::Status FinishAsync(HostExecuteAsyncEvents& async_events, RunContext& run,
@@ -67,7 +68,8 @@ absl::Status FinishAsync(HostExecuteAsyncEvents& async_events, RunContext& run,
 
 // How a host function or a callback appears in a trace. Its call ends at
 // `results`.
-SpanInfo DescribeHostCall(const std::string& name, const RunContext& run, const DeviceEvent& results);
+SpanInfo DescribeHostCall(const std::string& name, const RunContext& run,
+                          const DeviceEvent& results);
 
 }  // namespace sluice::internal
 

@@ -6,10 +6,10 @@
 
 #include <vector>
 
+#include "sluice/runtime/backend/staging_pool.h"
 #include "sluice/runtime/device_event.h"
 #include "sluice/runtime/raw_buffer.h"
 #include "sluice/runtime/ref.h"
-#include "sluice/runtime/backend/staging_pool.h"
 
 namespace sluice::internal {
 
