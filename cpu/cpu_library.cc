@@ -4,6 +4,7 @@
 
 #include "sluice/cpu/cpu_stream.h"
 #include "sluice/cpu/library/library.h"
+#include "sluice/runtime/backend/backend.h"
 
 namespace sluice::cpu {
 namespace {
