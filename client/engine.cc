@@ -11,13 +11,13 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/cpu/cpu_backend.h"
+#include "sluice/runtime/async/wait_graph.h"
+#include "sluice/runtime/backend/transfer_steps.h"
 #include "sluice/runtime/buffer.h"
 #include "sluice/runtime/status_macros.h"
-#include "sluice/runtime/transfer_steps.h"
-#include "sluice/runtime/wait_graph.h"
-#include "sluice/thunks/finish_runs.h"
-#include "sluice/thunks/loaded_program.h"
-#include "sluice/thunks/run.h"
+#include "sluice/thunks/executor/finish_runs.h"
+#include "sluice/thunks/executor/load_executable.h"
+#include "sluice/thunks/executor/run.h"
 
 namespace sluice::internal {
 namespace {
@@ -113,12 +113,9 @@ absl::StatusOr<Ref<Executable>> Engine::Load(
     return std::make_shared<NestedProgram>(
         std::move(executable), *engine->backend().devices().front());
   };
-  SLUICE_ASSIGN_OR_RETURN(
-      Ref<const LoadedProgram> loaded,
-      LoadedProgram::Load(program, backend_, tracker_,
-                          {*registry_, load_nested,
-                           std::move(offloading_allocator), step_limit}));
-  return MakeRef<Executable>(program, std::move(loaded));
+  return LoadExecutable(
+      program, backend_, tracker_,
+      {*registry_, load_nested, std::move(offloading_allocator), step_limit});
 }
 
 Ref<Engine> Engine::NestedIfAny() {

@@ -21,7 +21,7 @@
 #include "sluice/gpu/sim/machine/annotator.h"
 #include "sluice/gpu/sim/machine/machine.h"
 #include "sluice/gpu/sim/schedule/scheduler.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/status_macros.h"
 
 namespace sluice::sim {

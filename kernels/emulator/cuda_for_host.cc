@@ -14,7 +14,7 @@
 #include "sluice/kernels/code/sha256.h"
 #include "sluice/kernels/emulator/assembly.h"
 #include "sluice/kernels/emulator/cuda_rewrite.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::code {
 namespace {

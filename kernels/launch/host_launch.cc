@@ -16,7 +16,7 @@
 #include "sluice/kernels/code/memo.h"
 #include "sluice/kernels/emulator/block_runner.h"
 #include "sluice/kernels/emulator/cuda_for_host.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::code {
 namespace {

@@ -15,7 +15,7 @@
 #include "absl/strings/strip.h"
 #include "sluice/client/client.h"
 #include "sluice/client/plugin.h"
-#include "sluice/runtime/errors.h"
+#include "sluice/runtime/base/errors.h"
 
 namespace sluice::tools {
 namespace {

@@ -15,7 +15,7 @@
 #include "sluice/gpu/sim/checker/intervals.h"
 #include "sluice/gpu/sim/checker/reports.h"
 #include "sluice/gpu/sim/finding.h"
-#include "sluice/runtime/memory_observer.h"
+#include "sluice/runtime/base/memory_observer.h"
 
 namespace sluice::sim {
 namespace {

@@ -23,8 +23,8 @@
 #include "sluice/gpu/sim/finding.h"
 #include "sluice/gpu/sim/launch/launch_model.h"
 #include "sluice/gpu/sim/machine/machine.h"
+#include "sluice/runtime/base/memory_observer.h"
 #include "sluice/runtime/kernel_args.h"
-#include "sluice/runtime/memory_observer.h"
 
 namespace sluice::sim {
 namespace {
