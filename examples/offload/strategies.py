@@ -34,19 +34,18 @@ def _in_one_computation(
 
 def training_step(
     loss: Callable[[Any, Any], Any], optimizer: optax.GradientTransformation
-) -> Callable[[Any, Any, Any], Any]:
+) -> Any:
     """Compiles (weights, state, batch) -> (weights, state, loss).
 
     The step consumes the weights and the optimiser's state that it is given.
     """
 
-    @jax.jit(donate_argnums=(0, 1))
     def step(weights: Any, state: Any, batch: jax.Array) -> Any:
         value, gradients = jax.value_and_grad(loss)(weights, batch)
         updates, state = optimizer.update(gradients, state, weights)
         return optax.apply_updates(weights, updates), state, value
 
-    return step
+    return jax.jit(step, donate_argnums=(0, 1))
 
 
 @dataclasses.dataclass(frozen=True)
