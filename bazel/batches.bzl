@@ -18,7 +18,11 @@ BatchInfo = provider("A generated source that includes others.", fields = ["file
 
 def _batch_impl(ctx):
     file = ctx.actions.declare_file(ctx.label.name + ".cc")
-    ctx.actions.write(file, "".join(['#include "{}"\n'.format(s.path) for s in ctx.files.srcs]))
+
+    # The root of the file's own repository is on the include path.
+    root = "../{}/".format(ctx.label.repo_name)
+    paths = [source.short_path.removeprefix(root) for source in ctx.files.srcs]
+    ctx.actions.write(file, "".join(['#include "{}"\n'.format(path) for path in paths]))
     return [DefaultInfo(files = depset([file])), BatchInfo(file = file, sources = ctx.files.srcs)]
 
 _batch = rule(
