@@ -8,7 +8,7 @@
 #include "sluice/compiler/emit/emit.h"
 #include "sluice/compiler/import/import.h"
 #include "sluice/compiler/ir/builder.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/vhlo/module.h"
 
 namespace sluice {

@@ -1,23 +1,61 @@
-// Lets allocations share memory. Both functions give some allocations a home in
-// another, after which the body is good only for ToBinary.
+// Decides which buffers share memory, from their lifetimes.
+//
+// This is the second half of the one model of memory; liveness.h is the first.
+// ProgramBuilder::Build applies the plan, and a compiler can ask for it ahead
+// of that, to learn what a program would need.
 
 #ifndef SLUICE_THUNKS_MEMORY_PLANNER_H_
 #define SLUICE_THUNKS_MEMORY_PLANNER_H_
 
-#include "absl/container/flat_hash_map.h"
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "sluice/runtime/memory_kind.h"
+#include "sluice/runtime/shape.h"
+#include "sluice/thunks/allocation.h"
 #include "sluice/thunks/liveness.h"
-#include "sluice/thunks/program_body.h"
+#include "sluice/thunks/program_builder.h"
 
 namespace sluice::internal {
 
-using Lifetimes = absl::flat_hash_map<const Allocation*, Lifetime>;
+struct ProgramBody;
 
-// Moves results into donatable parameters of their shape that are dead by then.
-void AliasDonations(ProgramBody& program, const Lifetimes& lifetimes);
+struct PlannedBuffer {
+  Allocation::Kind kind;
+  Shape shape;
+  MemoryKind memory;
+  bool is_donor;  // It is a donatable parameter, and is not itself returned.
+  std::optional<Lifetime> lifetime;
+};
 
-// Packs the temporaries that only one stream uses into an arena for that stream
-// and their memory space.
-void ShareTemporaries(ProgramBody& program, const Lifetimes& lifetimes);
+struct MemoryPlan {
+  // Holds the temporaries of one kind of memory that only one stream uses.
+  struct SharedArena {
+    MemoryKind memory;
+    int stream;
+    int64_t size;
+  };
+
+  // A buffer with neither a donor nor an arena has memory of its own.
+  struct Home {
+    std::optional<int> donor;  // The parameter that a result takes over.
+    std::optional<int> arena;
+    int64_t offset = 0;  // In the arena.
+  };
+
+  std::vector<SharedArena> arenas;
+  std::vector<Home> homes;  // By buffer.
+};
+
+// A result takes over a donor of its shape that is dead by then. Temporaries go
+// into an arena unless that would save nothing.
+MemoryPlan PlanMemory(const std::vector<PlannedBuffer>& buffers,
+                      const BuildOptions& options = {});
+
+// Plans the program's allocations, and gives those that share a home in
+// another. After that, the body is good only for ToBinary.
+void ShareMemory(ProgramBody& program, const BuildOptions& options);
 
 }  // namespace sluice::internal
 

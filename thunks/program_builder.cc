@@ -39,9 +39,7 @@ absl::StatusOr<Program> ProgramBuilder::Build(
   finished.PlaceResults();
   SLUICE_ASSIGN_OR_RETURN(internal::ProgramBody body,
                           internal::ProgramBody::FromProto(finished.program));
-  const internal::Lifetimes lifetimes = internal::FindLifetimes(body);
-  if (options.alias_donations) AliasDonations(body, lifetimes);
-  if (options.share_temporaries) ShareTemporaries(body, lifetimes);
+  internal::ShareMemory(body, options);
   SLUICE_ASSIGN_OR_RETURN(const std::string planned, body.ToBinary());
   SLUICE_RETURN_IF_ERROR(internal::InContext(internal::CheckSaved(planned),
                                              "program '", body.name, "'"));

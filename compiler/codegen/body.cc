@@ -21,38 +21,46 @@ namespace {
 using absl::StrAppend;
 using absl::StrCat;
 
-// A few sizes below this can be added in 32 bits.
+// Indices are 32 bits wide if all sizes are below this, which leaves room to add
+// a few of them.
 constexpr int64_t kLongIndex = 1 << 28;
 
-// A combiner of the user's keeps its order over anything the size of a window.
+// A user's combiner is applied in row-major order over up to this many elements,
+// which covers the windows of a pooling.
 constexpr int64_t kLargestWindow = 4096;
 
-// Up to this many elements, it also starts from its initial value only once.
+// Over up to this many, it is not split into blocks either, so its initial value
+// is used only once.
 constexpr int64_t kLongestUnblocked = 256;
 
 // Whether a reduction adds real or complex numbers, and so rounds.
 bool AddsInexactly(const Node& node) {
   if (!node.regions.empty()) {
     return std::ranges::any_of(node.regions[0]->nodes, [](const auto& inner) {
-      return inner->op == Op::kMap && AddsInexactly(*inner);
+      return inner->Is<MapOp>() && AddsInexactly(*inner);
     });
   }
-  return node.text == "Add" && IsReal(PartOf(node.shapes[0].element_type()));
+  const bool adds = node.Is<ReduceOp>()
+                        ? node.As<ReduceOp>().monoid == Function::kAdd
+                        : node.Applies(Function::kAdd);
+  return adds && IsReal(PartOf(node.shapes[0].element_type()));
 }
 
-// As few loops as will do; they are split again where an index needs that.
-std::vector<Loop> FirstLoops(const Node& root) {
+// The fewest loops that cover the root's elements. WriteBody splits them again
+// where that simplifies an index.
+std::vector<Loop> MergedLoops(const Node& root) {
   Dims dims = DimsOf(root.shapes[0]);
   Dims serial;
-  if (root.op == Op::kReduce) {
+  if (root.Is<ReduceOp>()) {
     dims = root.operands[0].dims();
-    serial = root.numbers;
-  } else if (root.op == Op::kUpdate) {
+    serial = root.As<ReduceOp>().axes;
+  } else if (root.Is<UpdateOp>()) {
     dims = root.operands[root.shapes.size()].dims();
-    for (int64_t i = 0; root.numbers[0] == kScatter && i < std::ssize(dims);
-         ++i) {
-      const int64_t axis = root.map.axes[i];
-      if (axis == ViewMap::kNoAxis || Contains(root.map.shifted, axis)) {
+    // Updates that may collide are applied one after another.
+    const auto& [map, kind] = root.As<UpdateOp>();
+    for (int64_t i = 0; kind == UpdateKind::kScatter && i < std::ssize(dims); ++i) {
+      const int64_t axis = map.axes[i];
+      if (axis == ViewMap::kNoAxis || Contains(map.offset_axes, axis)) {
         serial.push_back(i);
       }
     }
@@ -78,21 +86,17 @@ std::string Combine(const Node& root, const std::vector<std::string>& targets,
                   ")");
   };
   if (root.regions.empty()) {
-    return StrCat(targets[0], " = ",
-                  root.text.empty()
-                      ? values[0]
-                      : StrCat(root.text, "(", old(0), ", ", values[0], ")"),
-                  ";\n");
+    return StrCat(targets[0], " = ", root.Is<UpdateOp>() ? values[0] : StrCat(NameOf(*root.As<ReduceOp>().monoid), "(", old(0), ", ", values[0], ")"), ";\n");
   }
   const Graph& combiner = *root.regions[0];
   absl::flat_hash_map<const Node*, std::string> names;
   std::string text;
   for (const auto& node : combiner.nodes) {
     std::string value;
-    if (node->op == Op::kParameter) {
-      const size_t i = node->numbers[0];
+    if (node->Is<ParameterOp>()) {
+      const size_t i = node->As<ParameterOp>().operand;
       value = i < count ? old(i) : values[i - count];
-    } else if (node->op == Op::kConstant) {
+    } else if (node->Is<ConstantOp>()) {
       value = LiteralOf({node.get()});
     } else {
       std::vector<std::string> arguments;
@@ -112,9 +116,10 @@ std::string Combine(const Node& root, const std::vector<std::string>& targets,
   return text;
 }
 
-class Writer {
+// Fills in the statements of a body whose loops are given.
+class BodyWriter {
  public:
-  Writer(const Step& kernel, Body& body)
+  BodyWriter(const Instruction& kernel, Body& body)
       : kernel_(kernel),
         root_(*kernel.node),
         body_(body),
@@ -133,12 +138,13 @@ class Writer {
     }
   }
 
-  // Every read comes before every write, so an output may be an input.
+  // Every read comes before every write, so an output may be an input. If it
+  // returns a split, the caller makes that and starts again.
   std::optional<IndexMath::Split> Write() {
     std::string writes;
     size_t first = 0;
-    if (root_.op == Op::kReduce || root_.op == Op::kUpdate) {
-      writes = root_.op == Op::kReduce ? Reduce() : Update();
+    if (root_.Is<ReduceOp, UpdateOp>()) {
+      writes = root_.Is<ReduceOp>() ? Reduce() : Update();
       first = root_.shapes.size();
     }
     for (size_t i = first; i < kernel_.outputs.size(); ++i) {
@@ -174,10 +180,10 @@ class Writer {
     }
     body_.merge = Combine(root_, totals, nexts);
     body_.may_reorder =
-        root_.regions.empty() || body_.Passes(true) > kLargestWindow;
+        root_.regions.empty() || body_.Iterations(true) > kLargestWindow;
     body_.adds_in_blocks =
         AddsInexactly(root_) &&
-        (root_.regions.empty() || body_.Passes(true) > kLongestUnblocked);
+        (root_.regions.empty() || body_.Iterations(true) > kLongestUnblocked);
     return text + body_.merge;
   }
 
@@ -193,45 +199,53 @@ class Writer {
       values.push_back(elements_.At(root_.operands[count + i], index_).text);
     }
     std::string text = Combine(root_, targets, values);
-    if (root_.numbers[0] == kWindow || offsets.empty()) return text;
-    const Dims slack = Slack(root_.map, dims, root_.operands[0].dims());
+    const auto& [map, kind] = root_.As<UpdateOp>();
+    if (kind == UpdateKind::kWindow || offsets.empty()) return text;
+    const Dims largest = LargestOffsets(map, dims, root_.operands[0].dims());
     std::vector<std::string> tests;
     for (size_t i = 0; i < offsets.size(); ++i) {
       tests.push_back(StrCat("IsWithin(", offsets[i].text, ", ",
-                             slack[root_.map.shifted[i]], ")"));
+                             largest[map.offset_axes[i]], ")"));
     }
     return StrCat("if (", absl::StrJoin(tests, " && "), ") {\n", text, "}\n");
   }
 
-  const Step& kernel_;
+  const Instruction& kernel_;
   const Node& root_;
   Body& body_;
   Statements statements_;
   IndexMath math_;
   Elements elements_;
-  Index index_;
-  Index parallel_;
+  Index index_;     // The counters of all the loops.
+  Index parallel_;  // Those of the parallel loops alone.
 };
 
-bool HasLongIndex(const Step& kernel) {
+// Negative padding, for one, can reach far outside both arrays.
+bool ReachesFar(const Dims& starts, const Dims& strides) {
+  const auto is_far = [](int64_t n) { return std::abs(n) >= kLongIndex; };
+  return std::ranges::any_of(starts, is_far) ||
+         std::ranges::any_of(strides, is_far);
+}
+
+bool HasLongIndex(const Instruction& kernel) {
   const auto is_long = [](Tensor x) { return x.size() >= kLongIndex; };
   return std::ranges::any_of(kernel.members, [&](const Node* node) {
-    // Negative padding can reach far outside both arrays.
-    const auto is_far = [](int64_t n) { return std::abs(n) >= kLongIndex; };
+    const ViewMap* map = node->view_map();
+    const auto* pad = std::get_if<PadOp>(&node->op);
     return node->shapes[0].element_count() >= kLongIndex ||
            std::ranges::any_of(node->operands, is_long) ||
-           std::ranges::any_of(node->map.starts, is_far) ||
-           std::ranges::any_of(node->map.strides, is_far);
+           (map != nullptr && ReachesFar(map->starts, map->strides)) ||
+           (pad != nullptr && ReachesFar(pad->starts, pad->strides));
   });
 }
 
 }  // namespace
 
-int64_t Body::Passes(bool serial) const {
-  int64_t passes = 1;
+int64_t Body::Iterations(bool serial) const {
+  int64_t iterations = 1;
   for (const Loop& loop : loops)
-    passes *= loop.is_serial == serial ? loop.extent : 1;
-  return passes;
+    iterations *= loop.is_serial == serial ? loop.extent : 1;
+  return iterations;
 }
 
 std::string_view Body::IndexTypes() const {
@@ -239,11 +253,11 @@ std::string_view Body::IndexTypes() const {
                         : "using Index = s32;\nusing Natural = u32;\n";
 }
 
-Body WriteBody(const Step& kernel) {
-  std::vector<Loop> loops = FirstLoops(*kernel.node);
+Body WriteBody(const Instruction& kernel) {
+  std::vector<Loop> loops = MergedLoops(*kernel.node);
   while (true) {
     Body body = {.loops = loops, .has_long_index = HasLongIndex(kernel)};
-    const std::optional<IndexMath::Split> split = Writer(kernel, body).Write();
+    const std::optional<IndexMath::Split> split = BodyWriter(kernel, body).Write();
     if (!split) return body;
     const auto outer = loops.begin() + split->loop;
     outer->extent /= split->extent;

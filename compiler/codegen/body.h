@@ -1,4 +1,4 @@
-// What a kernel does, in a form that suits both a processor and a GPU: loops,
+// What a kernel does, in a form that suits both the host and a GPU: loops,
 // and the statements inside each.
 //
 // The statements name the arrays `in0`, `out0` and so on, the counters `i0` and
@@ -12,17 +12,20 @@
 #include <string_view>
 #include <vector>
 
-#include "sluice/compiler/passes/step.h"
+#include "sluice/compiler/ir/instruction.h"
 
 namespace sluice::compiler {
 
 struct Loop {
   int64_t extent;
-  bool is_serial;  // Its passes write the same elements.
+  // Its iterations write the same elements, so they run one after another. Any
+  // other loop is parallel.
+  bool is_serial;
 };
 
 struct Body {
-  // An array `total0`, and so on, of which the statements use element `lane`.
+  // An accumulator of a reduction. They are arrays named `total0` and so on, and
+  // the statements use their element `lane`.
   struct Total {
     std::string type;
     std::string initial;
@@ -31,24 +34,26 @@ struct Body {
   // In the order of the elements in memory. The last is the innermost.
   std::vector<Loop> loops;
 
-  // The statements outside all loops; inside the other parallel ones; inside
-  // each other serial one; and inside the innermost.
+  // The statements, by depth. Level 0 is outside all loops, and the last level
+  // is inside the innermost. Of the other loops, the parallel ones share level 1,
+  // and each serial one has a level of its own.
   std::vector<std::string> levels;
 
-  // Of a reduction.
+  // These describe a reduction.
   std::vector<Total> totals;
   std::string merge;  // Combines `next0`, and so on, into the totals.
-  std::string store;  // Needs the parallel loops' counters.
-  bool may_reorder = false;
-  bool adds_in_blocks = false;  // Its error would grow with a chain's length.
+  std::string store;  // Writes the totals to the outputs.
+  bool may_reorder = false;  // The elements may be combined in any order.
+  bool adds_in_blocks = false;  // It is a sum that rounds; see loop_nests.h.
 
   bool has_long_index = false;
 
-  int64_t Passes(bool serial) const;
+  // The product of the extents of the serial loops, or of the parallel ones.
+  int64_t Iterations(bool serial) const;
   std::string_view IndexTypes() const;  // Declares `Index` and `Natural`.
 };
 
-Body WriteBody(const Step& kernel);
+Body WriteBody(const Instruction& kernel);
 
 }  // namespace sluice::compiler
 

@@ -13,7 +13,8 @@
 namespace sluice::compiler {
 namespace {
 
-// Adds `0 <= x && x <= most` to a condition, or as much of it as is in doubt.
+// Adds `0 <= x && x <= most` to a condition, or as much of it as the range of `x`
+// leaves open.
 void AndWithin(Expression& condition, const Affine& x, int64_t most) {
   const Expression value = x.ToExpression();
   const auto add = [&](const std::string& test) {
@@ -27,10 +28,10 @@ void AndWithin(Expression& condition, const Affine& x, int64_t most) {
 
 }  // namespace
 
-Elements::Elements(const Step& kernel, Statements& statements, IndexMath& math)
+Elements::Elements(const Instruction& kernel, Statements& statements, IndexMath& math)
     : kernel_(kernel), statements_(statements), math_(math) {
-  for (size_t i = kernel.targets(); i < kernel.inputs.size(); ++i) {
-    inputs_[kernel.inputs[i]] = i - kernel.targets();
+  for (size_t i = kernel.updated_count(); i < kernel.inputs.size(); ++i) {
+    inputs_[kernel.inputs[i]] = i - kernel.updated_count();
   }
 }
 
@@ -51,23 +52,18 @@ Expression Elements::Load(Tensor x, const Index& index) {
 
 Expression Elements::Compute(Tensor x, const Index& index) {
   const Node& node = *x.node;
-  switch (node.op) {
-    case Op::kIota:
-      return statements_.Define(
-          TypeName(x.type()),
-          math_.Coordinate(index, x.dims(), node.numbers[0]).ToExpression());
-    case Op::kReshape:
-      return At(node.operands[0], index);
-    case Op::kView:
-      return At(node.operands[0],
-                Follow(node, x.dims(), index, Offsets(node, index)));
-    case Op::kPad:
-      return Padded(node, index);
-    case Op::kConcatenate:
-      return Joined(node, index, 0);
-    default:
-      break;
+  if (node.Is<IotaOp>()) {
+    return statements_.Define(
+        TypeName(x.type()),
+        math_.Coordinate(index, x.dims(), node.As<IotaOp>().axis).ToExpression());
   }
+  if (node.Is<ReshapeOp>()) return At(node.operands[0], index);
+  if (node.Is<ViewOp>()) {
+    return At(node.operands[0],
+              Follow(node, x.dims(), index, Offsets(node, index)));
+  }
+  if (node.Is<PadOp>()) return Padded(node, index);
+  if (node.Is<ConcatenateOp>()) return Concatenated(node, index, 0);
   std::vector<std::string> arguments;
   int level = 0;
   for (const Tensor& operand : node.operands) {
@@ -82,7 +78,7 @@ Expression Elements::Compute(Tensor x, const Index& index) {
 std::vector<Expression> Elements::Offsets(const Node& node,
                                           const Index& index) {
   std::vector<Expression> offsets;
-  for (size_t i = node.operands.size() - node.map.shifted.size();
+  for (size_t i = node.operands.size() - node.view_map()->offset_axes.size();
        i < node.operands.size(); ++i) {
     offsets.push_back(At(node.operands[i], index));
   }
@@ -91,7 +87,7 @@ std::vector<Expression> Elements::Offsets(const Node& node,
 
 Index Elements::Follow(const Node& node, const Dims& dims, const Index& index,
                        const std::vector<Expression>& offsets) {
-  const ViewMap& map = node.map;
+  const ViewMap& map = *node.view_map();
   const Dims array = node.operands[0].dims();
   Index place;
   for (size_t axis = 0; axis < array.size(); ++axis) {
@@ -102,15 +98,15 @@ Index Elements::Follow(const Node& node, const Dims& dims, const Index& index,
     Affine& value = place[map.axes[i]].value;
     value = value + math_.Coordinate(index, dims, i) * map.strides[i];
   }
-  const Dims slack = Slack(map, dims, array);
+  const Dims largest = LargestOffsets(map, dims, array);
   for (size_t i = 0; i < offsets.size(); ++i) {
-    const int64_t most = slack[map.shifted[i]];
+    const int64_t most = largest[map.offset_axes[i]];
     if (most == 0) continue;
     const Expression clamped = statements_.Define(
         "Index",
         {absl::StrCat("ClampOffset(", offsets[i].text, ", ", most, ")"),
          offsets[i].level});
-    Affine& value = place[map.shifted[i]].value;
+    Affine& value = place[map.offset_axes[i]].value;
     value = value + Affine(clamped, most);
   }
   return place;
@@ -122,9 +118,9 @@ Expression Elements::Padded(const Node& pad, const Index& index) {
   Expression inside;
   Index place;
   for (int axis = 0; axis < array.rank(); ++axis) {
-    const int64_t stride = pad.map.strides[axis];
+    const int64_t stride = pad.As<PadOp>().strides[axis];
     const Affine spread =
-        math_.Coordinate(index, dims, axis) + -pad.map.starts[axis];
+        math_.Coordinate(index, dims, axis) + -pad.As<PadOp>().starts[axis];
     AndWithin(inside, spread, (array.dim(axis) - 1) * stride);
     AndWithin(inside, math_.Modulo(spread, stride), 0);
     place.push_back({math_.Divide(spread, stride), array.dim(axis)});
@@ -135,9 +131,9 @@ Expression Elements::Padded(const Node& pad, const Index& index) {
       [&] { return filler; });
 }
 
-Expression Elements::Joined(const Node& node, const Index& index,
+Expression Elements::Concatenated(const Node& node, const Index& index,
                             size_t first_part) {
-  const int64_t axis = node.numbers[0];
+  const int64_t axis = node.As<ConcatenateOp>().axis;
   const Dims dims = DimsOf(node.shapes[0]);
   const Tensor part = node.operands[first_part];
   Index place;
@@ -150,7 +146,7 @@ Expression Elements::Joined(const Node& node, const Index& index,
   place[axis].value = along + -start;
   const int64_t end = start + part.dim(axis);
   const auto here = [&] { return At(part, place); };
-  const auto later = [&] { return Joined(node, index, first_part + 1); };
+  const auto later = [&] { return Concatenated(node, index, first_part + 1); };
   if (end == dims[axis] || along.most() < end) return here();
   if (along.least() >= end) return later();
   Expression before = along.ToExpression();

@@ -10,35 +10,35 @@
 #include "absl/container/flat_hash_map.h"
 #include "sluice/compiler/codegen/index.h"
 #include "sluice/compiler/codegen/statements.h"
-#include "sluice/compiler/passes/step.h"
+#include "sluice/compiler/ir/instruction.h"
 
 namespace sluice::compiler {
 
 class Elements {
  public:
-  Elements(const Step& kernel, Statements& statements, IndexMath& math);
+  Elements(const Instruction& kernel, Statements& statements, IndexMath& math);
 
-  // A variable or a literal.
+  // Returns a variable or a literal that holds x's element at `index`.
   Expression At(Tensor x, const Index& index);
 
   // Where the map of a view or an update takes `index`, in the node's first
-  // operand. `offsets` has a value for each shifted axis.
+  // operand. `offsets` has a value for each of the map's offset axes.
   Index Follow(const Node& node, const Dims& dims, const Index& index,
                const std::vector<Expression>& offsets);
 
-  // The node's last operands, one for each shifted axis, at `index`.
+  // The values at `index` of the node's offsets, which are its last operands.
   std::vector<Expression> Offsets(const Node& node, const Index& index);
 
  private:
   Expression Compute(Tensor x, const Index& index);
   Expression Load(Tensor x, const Index& index);
   Expression Padded(const Node& pad, const Index& index);
-  Expression Joined(const Node& node, const Index& index, size_t first_part);
+  Expression Concatenated(const Node& node, const Index& index, size_t first_part);
 
-  const Step& kernel_;
+  const Instruction& kernel_;
   Statements& statements_;
   IndexMath& math_;
-  absl::flat_hash_map<Tensor, size_t> inputs_;
+  absl::flat_hash_map<Tensor, size_t> inputs_;  // The N of each `inN`.
 };
 
 }  // namespace sluice::compiler

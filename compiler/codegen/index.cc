@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 

@@ -1,8 +1,9 @@
 // Arithmetic on the positions of elements.
 //
-// Compilers vectorise a loop whose addresses are sums of multiples of its
-// counters, so this keeps them so wherever the counters' ranges allow. Where
-// only a division would do, it also says how to split a loop to avoid that.
+// A C++ compiler vectorises a loop whose addresses are affine, which means sums
+// of multiples of its counters. So this keeps indices affine wherever the
+// counters' ranges allow. Where it has to emit a division, it also says how
+// splitting a loop would avoid that.
 
 #ifndef SLUICE_COMPILER_CODEGEN_INDEX_H_
 #define SLUICE_COMPILER_CODEGEN_INDEX_H_
@@ -57,11 +58,12 @@ struct Digit {
 };
 using Index = std::vector<Digit>;
 
+// The position as one number.
 Affine Flatten(const Index& index);
 
 class IndexMath {
  public:
-  // The loop should become two, of which the inner has this extent.
+  // A request that a loop become two, of which the inner has this extent.
   struct Split {
     int loop;
     int64_t extent;
@@ -86,6 +88,7 @@ class IndexMath {
   };
 
   Parts Separate(const Affine& x, int64_t divisor);
+  // Emits a division or a remainder, whose value is at most `most`.
   Affine Compute(const Affine& x, const char* operation, int64_t divisor,
                  int64_t most);
 

@@ -10,15 +10,13 @@
 #include "absl/strings/str_split.h"
 #include "sluice/compiler/codegen/body.h"
 #include "sluice/compiler/codegen/scalars.h"
+#include "sluice/compiler/codegen/small_loop.h"
 
 namespace sluice::compiler {
 
-// The files of prelude/.
-extern const std::string_view kTypesPrelude;
+// The BUILD file makes these from prelude/ and runtime/numerics.
 extern const std::string_view kHostPrelude;
 extern const std::string_view kCudaPrelude;
-extern const std::string_view kIntegersPrelude;
-extern const std::string_view kRealsPrelude;
 extern const std::string_view kComplexPrelude;
 
 namespace {
@@ -26,15 +24,15 @@ namespace {
 using absl::StrAppend;
 using absl::StrCat;
 
-std::vector<std::string> Parameters(const Step& step) {
+std::vector<std::string> Parameters(const Instruction& instruction) {
   std::vector<std::string> parameters;
-  for (size_t i = step.targets(); i < step.inputs.size(); ++i) {
-    parameters.push_back(StrCat("const ", StoredTypeName(step.inputs[i].type()),
-                                "* in", i - step.targets()));
+  for (size_t i = instruction.updated_count(); i < instruction.inputs.size(); ++i) {
+    parameters.push_back(StrCat("const ", StoredTypeName(instruction.inputs[i].type()),
+                                "* in", i - instruction.updated_count()));
   }
-  for (size_t i = 0; i < step.outputs.size(); ++i) {
+  for (size_t i = 0; i < instruction.outputs.size(); ++i) {
     parameters.push_back(
-        StrCat(StoredTypeName(step.outputs[i].type()), "* out", i));
+        StrCat(StoredTypeName(instruction.outputs[i].type()), "* out", i));
   }
   return parameters;
 }
@@ -54,22 +52,21 @@ std::string Block(std::string_view statements) {
 
 }  // namespace
 
-KernelModule::Kernel KernelModule::Add(const Step& step) {
-  const Body body = WriteBody(step);
+KernelModule::Kernel KernelModule::Add(const Instruction& instruction) {
+  if (instruction.node->Is<WhileOp>()) {
+    const SmallLoop loop = WriteSmallLoop(instruction);
+    return {Define(instruction, loop.on_host, loop.on_gpu), {1, 1, 1}};
+  }
+  const Body body = WriteBody(instruction);
   const Grid grid = GridOf(body);
-  return {Define(step, StrCat(body.IndexTypes(), HostNest(body, grid)),
+  return {Define(instruction, StrCat(body.IndexTypes(), HostNest(body, grid)),
                  StrCat(body.IndexTypes(), CudaNest(body, grid))),
           grid};
 }
 
-KernelModule::Kernel KernelModule::AddForOneThread(const Step& step,
-                                                   const SmallLoop& loop) {
-  return {Define(step, loop.on_host, loop.on_gpu), {1, 1, 1}};
-}
-
-std::string KernelModule::Define(const Step& step, std::string_view on_host,
+std::string KernelModule::Define(const Instruction& instruction, std::string_view on_host,
                                  std::string_view on_gpu) {
-  const std::vector<std::string> parameters = Parameters(step);
+  const std::vector<std::string> parameters = Parameters(instruction);
   std::string host;
   for (size_t i = 0; i < parameters.size(); ++i) {
     StrAppend(&host, parameters[i], " = Address{arguments[", i, "]};\n");
@@ -91,13 +88,13 @@ std::string KernelModule::Define(const Step& step, std::string_view on_host,
   return name;
 }
 
-KernelCode KernelModule::Finish(bool for_gpu_too) const {
-  const auto source = [&](std::string_view platform, std::string_view kernels) {
-    return StrCat(kTypesPrelude, platform, kIntegersPrelude, kRealsPrelude,
-                  has_complex_ ? kComplexPrelude : "", kernels);
-  };
-  return {.cuda_source = for_gpu_too ? source(kCudaPrelude, cuda_) : "",
-          .cpp_source = source(kHostPrelude, host_)};
+KernelCode KernelModule::Finish(CompileOptions::Target target) const {
+  const std::string_view complex = has_complex_ ? kComplexPrelude : "";
+  KernelCode code = {.cpp_source = StrCat(kHostPrelude, complex, host_)};
+  if (target != CompileOptions::Target::kHost) {
+    code.cuda_source = StrCat(kCudaPrelude, complex, cuda_);
+  }
+  return code;
 }
 
 }  // namespace sluice::compiler

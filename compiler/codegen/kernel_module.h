@@ -7,30 +7,30 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
-#include "sluice/compiler/codegen/nests.h"
-#include "sluice/compiler/codegen/small_loop.h"
-#include "sluice/compiler/passes/step.h"
+#include "sluice/compiler/codegen/loop_nests.h"
+#include "sluice/compiler/base/compile_options.h"
+#include "sluice/compiler/ir/instruction.h"
 #include "sluice/runtime/kernel_code.h"
 
 namespace sluice::compiler {
 
 class KernelModule {
  public:
-  // It takes the step's inputs, less any targets, and then its outputs.
+  // Its arguments are the instruction's inputs, less those that it updates, and
+  // then its outputs.
   struct Kernel {
     std::string name;
     Grid grid;
   };
 
-  // Steps that come to the same text share a kernel.
-  Kernel Add(const Step& step);
-  Kernel AddForOneThread(const Step& step, const SmallLoop& loop);
+  // Instructions that come to the same text share a kernel.
+  Kernel Add(const Instruction& instruction);
 
   bool empty() const { return names_.empty(); }
-  KernelCode Finish(bool for_gpu_too) const;
+  KernelCode Finish(CompileOptions::Target target) const;
 
  private:
-  std::string Define(const Step& step, std::string_view on_host,
+  std::string Define(const Instruction& instruction, std::string_view on_host,
                      std::string_view on_gpu);
 
   absl::flat_hash_map<std::string, std::string> names_;  // By the host's text.

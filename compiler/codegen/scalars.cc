@@ -16,9 +16,18 @@ namespace {
 
 using enum ElementType;
 
-// It is kept as bits, and each operation on it is done in f32.
+// Such a number is kept as its bits, and each operation on it is done in f32.
 bool IsNarrowReal(ElementType type) {
   return IsReal(type) && BitWidth(type) < 32;
+}
+
+// Whether the function must be told how many of a variable's bits count, which
+// for a packed integer is not all of them.
+bool TakesWidth(Function function) {
+  using enum Function;
+  return function == kShiftLeft || function == kShiftRight ||
+         function == kShiftSignIn || function == kCountOnes ||
+         function == kLeadingZeros;
 }
 
 template <typename T>
@@ -62,17 +71,18 @@ std::string_view StoredTypeName(ElementType type) {
 }
 
 std::string LiteralOf(Tensor splat) {
-  return Literal(splat.type(), splat.node->text);
+  return Literal(splat.type(), splat.bytes());
 }
 
 std::string CallOf(const Node& map, std::vector<std::string> arguments) {
   const ElementType from = map.operands.back().type();
   const ElementType to = map.shapes[0].element_type();
-  std::string function = map.text;
-  const bool moves_bits = function == "Select" || function == "BitCast";
-  if (function == "BitCast") absl::StrAppend(&function, "<", TypeName(to), ">");
-  if (function == "Convert") {
-    function = from == kF64 && IsNarrowReal(to)
+  const auto& [function, format] = map.As<MapOp>();
+  std::string name(NameOf(function));
+  const bool moves_bits = function == Function::kSelect || function == Function::kBitCast;
+  if (function == Function::kBitCast) absl::StrAppend(&name, "<", TypeName(to), ">");
+  if (function == Function::kConvert) {
+    name = from == kF64 && IsNarrowReal(to)
                    ? "RoundToOdd"
                    : absl::StrCat("Convert<", TypeName(Widened(to)), ">");
   }
@@ -80,10 +90,13 @@ std::string CallOf(const Node& map, std::vector<std::string> arguments) {
     if (moves_bits || !IsNarrowReal(from)) continue;
     argument = absl::StrCat(ElementTypeName(from), "::Widen(", argument, ")");
   }
-  for (const int64_t number : map.numbers)
-    arguments.push_back(absl::StrCat(number));
+  if (TakesWidth(function)) arguments.push_back(absl::StrCat(BitWidth(from)));
+  if (format) {
+    arguments.push_back(absl::StrCat(format->exponent_bits));
+    arguments.push_back(absl::StrCat(format->mantissa_bits));
+  }
   std::string call =
-      absl::StrCat(function, "(", absl::StrJoin(arguments, ", "), ")");
+      absl::StrCat(name, "(", absl::StrJoin(arguments, ", "), ")");
   if (moves_bits) return call;
   if (IsNarrowReal(to))
     return absl::StrCat(ElementTypeName(to), "::Narrow(", call, ")");

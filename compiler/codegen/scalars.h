@@ -12,13 +12,13 @@
 namespace sluice::compiler {
 
 // The type of a variable, and that of an element in memory. They differ only
-// for pred, which there may be any byte.
+// for pred, which in memory may be any byte.
 std::string_view TypeName(ElementType type);
 std::string_view StoredTypeName(ElementType type);
 
 std::string LiteralOf(Tensor splat);
 
-// A call of a kMap node's function.
+// A call of a map's function, with the conversions that narrow types need.
 std::string CallOf(const Node& map, std::vector<std::string> arguments);
 
 }  // namespace sluice::compiler

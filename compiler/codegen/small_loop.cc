@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "sluice/compiler/codegen/body.h"
-#include "sluice/compiler/codegen/nests.h"
+#include "sluice/compiler/codegen/loop_nests.h"
 #include "sluice/compiler/codegen/scalars.h"
 #include "sluice/compiler/ir/views.h"
 
@@ -25,75 +25,77 @@ using absl::StrCat;
 using Pointers = std::vector<std::string>;
 
 // One thread of a GPU does about this much in the time of a launch.
-constexpr double kLargestStep = 512;
-constexpr double kLargestLoop = 1e9;
+constexpr double kLargestInstructionCost = 512;
+constexpr double kLargestLoopCost = 1e9;
 constexpr int64_t kLargestLocal = 128;  // In elements.
 constexpr size_t kMostLocalBytes = 16 << 10;
 // Half of the stack that every thread of a GPU has from the start.
 constexpr size_t kMostStackBytes = 512;
-constexpr size_t kMostSteps = 128;
+constexpr size_t kMostInstructions = 128;
 constexpr size_t kMostOperands = 128;
 
 bool IsSmall(Tensor x) { return x.size() <= kLargestLocal; }
 
-// Whether the steps are of kinds that it can write, and few enough.
-bool Suits(const Step& step, size_t& steps) {
+// Whether the instruction and those nested in it can go into one kernel. It adds
+// their number to `count`.
+bool Suits(const Instruction& instruction, size_t& count) {
   const auto is_plain = [](Tensor x) {
     return x.size() > 0 && x.memory() == MemoryKind::kDevice;
   };
-  const auto suits = [&](const Steps& region) {
+  const auto suits = [&](const Instructions& region) {
     return std::ranges::all_of(
-        region, [&](const Step& inner) { return Suits(inner, steps); });
+        region, [&](const Instruction& inner) { return Suits(inner, count); });
   };
-  const Node& node = *step.node;
-  return ++steps <= kMostSteps && step.cost <= kLargestStep &&
-         (step.action == Action::kKernel || step.action == Action::kAlias ||
-          node.op == Op::kCase ||
-          (node.op == Op::kWhile && node.regions.size() == 1)) &&
-         std::ranges::all_of(step.inputs, is_plain) &&
-         std::ranges::all_of(step.outputs, is_plain) &&
-         std::ranges::all_of(step.regions, suits);
+  const Node& node = *instruction.node;
+  return ++count <= kMostInstructions && instruction.cost <= kLargestInstructionCost &&
+         (instruction.action == Action::kKernel || instruction.action == Action::kAlias ||
+          node.Is<CaseOp>() ||
+          (node.Is<WhileOp>() && node.As<WhileOp>().trip_count)) &&
+         std::ranges::all_of(instruction.inputs, is_plain) &&
+         std::ranges::all_of(instruction.outputs, is_plain) &&
+         std::ranges::all_of(instruction.regions, suits);
 }
 
-// Whether the step may overwrite `x`, as far as its own graph is concerned.
-bool IsLastUse(Tensor x, const Step& user, const Steps& steps,
+// Whether the instruction may overwrite `x`, as far as its own graph is concerned.
+bool IsLastUse(Tensor x, const Instruction& user, const Instructions& instructions,
                const Graph& graph) {
   return std::ranges::count(graph.results, x) == 0 &&
-         std::ranges::all_of(steps, [&](const Step& step) {
-           const bool is_over = &step < &user && step.action != Action::kAlias;
-           return is_over || std::ranges::count(step.inputs, x) ==
-                                 (&step == &user ? 1 : 0);
+         std::ranges::all_of(instructions, [&](const Instruction& instruction) {
+           const bool ran_earlier = &instruction < &user && instruction.action != Action::kAlias;
+           return ran_earlier || std::ranges::count(instruction.inputs, x) ==
+                                 (&instruction == &user ? 1 : 0);
          });
 }
 
-class Writer {
+class LoopWriter {
  public:
-  explicit Writer(bool for_gpu) : for_gpu_(for_gpu) {}
+  explicit LoopWriter(bool for_gpu) : for_gpu_(for_gpu) {}
 
   const std::string& text() const { return text_; }
 
   // Returns the cost, unless the loop turns out too large.
-  std::optional<double> Write(const Step& loop) {
+  std::optional<double> Write(const Instruction& loop) {
     Pointers operands;
     for (size_t i = 0; i < loop.inputs.size(); ++i) {
-      const bool is_state = i < loop.targets();
+      const bool is_state = i < loop.updated_count();
       const std::string& name = operands.emplace_back(StrCat("operand", i));
       StrAppend(&text_, "auto* const ", name, " = ",
-                is_state ? StrCat("out", i) : StrCat("in", i - loop.targets()),
+                is_state ? StrCat("out", i) : StrCat("in", i - loop.updated_count()),
                 ";\n");
       if (is_state && IsSmall(loop.inputs[i]))
         operands[i] = CopyOf(loop.inputs[i], name);
     }
     const double cost = Loop(loop, operands);
-    for (size_t i = 0; i < loop.targets(); ++i) {
+    for (size_t i = 0; i < loop.updated_count(); ++i) {
       if (IsSmall(loop.inputs[i]))
         Assign(loop.inputs[i], StrCat("operand", i), operands[i]);
     }
-    if (!fits_ || cost > kLargestLoop) return std::nullopt;
+    if (!fits_ || cost > kLargestLoopCost) return std::nullopt;
     return cost + 1;
   }
 
  private:
+  // Where a value lies.
   struct Place {
     std::string pointer;
     bool is_state = false;  // A large array that may be changed where it is.
@@ -101,13 +103,13 @@ class Writer {
 
   // These three return the cost of what they write.
 
-  double Loop(const Step& step, const Pointers& operands) {
-    const Graph& body = *step.node->regions[0];
-    const int64_t passes = step.node->numbers[0];
-    StrAppendFormat(&text_, "for (s64 pass = 0; pass < %d; ++pass) {\n",
-                    passes);
-    const double cost = Region(step, 0, operands);
-    // One result may be another's old value.
+  double Loop(const Instruction& instruction, const Pointers& operands) {
+    const Graph& body = *instruction.node->regions[0];
+    const int64_t iterations = *instruction.node->As<WhileOp>().trip_count;
+    StrAppendFormat(&text_, "for (s64 iteration = 0; iteration < %d; ++iteration) {\n",
+                    iterations);
+    const double cost = Region(instruction, 0, operands);
+    // Copy the results aside first, since one may be another's old value.
     Pointers next;
     for (const Tensor& result : body.results) {
       next.push_back(IsSmall(result) ? CopyOf(result, Read(result))
@@ -117,21 +119,21 @@ class Writer {
       if (next[i] != operands[i]) Assign(body.results[i], operands[i], next[i]);
     }
     text_ += "}\n";
-    return passes * (cost + 1);
+    return iterations * (cost + 1);
   }
 
-  double Branch(const Step& step, const Pointers& inputs,
+  double Branch(const Instruction& instruction, const Pointers& inputs,
                 const Pointers& outputs) {
-    const bool is_pred = step.inputs[0].type() == ElementType::kPred;
+    const bool is_pred = instruction.inputs[0].type() == ElementType::kPred;
     StrAppend(&text_, "switch (int(*", inputs[0], is_pred ? " == 0" : "",
               ")) {\n");
     double cost = 0;
-    for (size_t i = 0; i < step.regions.size(); ++i) {
-      text_ += i + 1 < step.regions.size() ? StrCat("case ", i, ": {\n")
+    for (size_t i = 0; i < instruction.regions.size(); ++i) {
+      text_ += i + 1 < instruction.regions.size() ? StrCat("case ", i, ": {\n")
                                            : "default: {\n";
-      cost = std::max(cost, Region(step, i, inputs));
+      cost = std::max(cost, Region(instruction, i, inputs));
       for (size_t j = 0;
-           const Tensor& result : step.node->regions[i]->results) {
+           const Tensor& result : instruction.node->regions[i]->results) {
         Assign(result, outputs[j++], Read(result));
       }
       text_ += "break;\n}\n";
@@ -140,50 +142,50 @@ class Writer {
     return cost;
   }
 
-  double Region(const Step& owner, size_t which, const Pointers& operands) {
+  double Region(const Instruction& owner, size_t which, const Pointers& operands) {
     const Graph& graph = *owner.node->regions[which];
     for (const Tensor& parameter : graph.parameters) {
-      const size_t i = parameter.node->numbers[0];
+      const size_t i = parameter.node->As<ParameterOp>().operand;
       places_[parameter] = {operands[i],
-                            i < owner.targets() && !IsSmall(parameter)};
+                            i < owner.updated_count() && !IsSmall(parameter)};
     }
     double cost = 0;
-    for (const Step& step : owner.regions[which]) {
+    for (const Instruction& instruction : owner.regions[which]) {
       Pointers operands;
-      for (const Tensor& input : step.inputs) operands.push_back(Read(input));
+      for (const Tensor& input : instruction.inputs) operands.push_back(Read(input));
       Pointers outputs;
-      for (size_t i = 0; i < step.outputs.size(); ++i) {
+      for (size_t i = 0; i < instruction.outputs.size(); ++i) {
         Place place;
-        if (step.action == Action::kAlias) {
+        if (instruction.action == Action::kAlias) {
           place = {StrCat("(", operands[i], " + ",
-                          ContiguousStart(*step.node).value_or(0), ")")};
-        } else if (i >= step.targets()) {
-          place = {NewArray(step.outputs[i])};
-        } else if (const Tensor target = step.inputs[i];
+                          ContiguousStart(*instruction.node).value_or(0), ")")};
+        } else if (i >= instruction.updated_count()) {
+          place = {NewArray(instruction.outputs[i])};
+        } else if (const Tensor target = instruction.inputs[i];
                    places_[target].is_state &&
-                   IsLastUse(target, step, owner.regions[which], graph)) {
+                   IsLastUse(target, instruction, owner.regions[which], graph)) {
           place = places_[target];
         } else {
           place = {operands[i] = CopyOf(target, operands[i])};
         }
         outputs.push_back(place.pointer);
-        places_[step.outputs[i]] = std::move(place);
+        places_[instruction.outputs[i]] = std::move(place);
       }
-      if (step.action == Action::kKernel) Kernel(step, operands, outputs);
-      cost += step.node->op == Op::kWhile  ? Loop(step, operands)
-              : step.node->op == Op::kCase ? Branch(step, operands, outputs)
-                                           : step.cost_in_registers;
+      if (instruction.action == Action::kKernel) Kernel(instruction, operands, outputs);
+      cost += instruction.node->Is<WhileOp>()  ? Loop(instruction, operands)
+              : instruction.node->Is<CaseOp>() ? Branch(instruction, operands, outputs)
+                                           : instruction.cost_in_registers;
     }
     return cost;
   }
 
-  void Kernel(const Step& step, const Pointers& inputs,
+  void Kernel(const Instruction& instruction, const Pointers& inputs,
               const Pointers& outputs) {
-    const Body body = WriteBody(step);
+    const Body body = WriteBody(instruction);
     const Grid grid = GridOf(body);
     StrAppend(&text_, "{\n", body.IndexTypes());
-    for (size_t i = step.targets(); i < inputs.size(); ++i) {
-      StrAppend(&text_, "const auto* in", i - step.targets(), " = ", inputs[i],
+    for (size_t i = instruction.updated_count(); i < inputs.size(); ++i) {
+      StrAppend(&text_, "const auto* in", i - instruction.updated_count(), " = ", inputs[i],
                 ";\n");
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -195,9 +197,9 @@ class Writer {
     text_ += "}\n";
   }
 
-  // Only constants have no place.
+  // Returns a pointer to `x`. A constant is written into a new local array.
   std::string Read(Tensor x) {
-    if (x.node->op != Op::kConstant) return places_.at(x).pointer;
+    if (!x.node->Is<ConstantOp>()) return places_.at(x).pointer;
     std::string array = NewArray(x);
     fits_ &= x.is_splat();
     if (fits_)
@@ -247,18 +249,21 @@ class Writer {
 
 }  // namespace
 
-std::optional<SmallLoop> WriteSmallLoop(const Step& step) {
-  size_t steps = 0;
-  if (step.node->op != Op::kWhile || step.inputs.size() > kMostOperands ||
-      !Suits(step, steps)) {
+std::optional<double> SmallLoopCost(const Instruction& instruction) {
+  size_t count = 0;
+  if (!instruction.node->Is<WhileOp>() ||
+      instruction.inputs.size() > kMostOperands || !Suits(instruction, count)) {
     return std::nullopt;
   }
-  Writer host(/*for_gpu=*/false);
-  Writer gpu(/*for_gpu=*/true);
-  const std::optional<double> cost = host.Write(step);
-  if (!cost) return std::nullopt;
-  gpu.Write(step);
-  return SmallLoop{host.text(), gpu.text(), *cost};
+  return LoopWriter(/*for_gpu=*/false).Write(instruction);
+}
+
+SmallLoop WriteSmallLoop(const Instruction& loop) {
+  LoopWriter host(/*for_gpu=*/false);
+  LoopWriter gpu(/*for_gpu=*/true);
+  host.Write(loop);
+  gpu.Write(loop);
+  return {host.text(), gpu.text()};
 }
 
 }  // namespace sluice::compiler

@@ -1,13 +1,13 @@
-// Writes a whole loop as one kernel, for one thread, where starting its kernels
+// Writes a whole loop as one kernel, for one thread, where launching its kernels
 // would take longer than running them.
 //
-// The loop must be counted, since nothing can cancel a kernel. Its passes may
+// The loop must be counted, since nothing can cancel a kernel. Its iterations may
 // compute only small arrays, which become local variables. They may read large
 // ones, and update in place those of the loop's state.
 //
-// On a GPU, most of those variables are in shared memory. The driver would set
-// a large stack aside for every thread that the device can hold, wait for the
-// device to do so, and never give it back.
+// On a GPU, most of those variables are in shared memory. Given a large stack
+// instead, the driver would reserve one for every thread that the device can
+// hold, stall the device to do so, and never give the memory back.
 
 #ifndef SLUICE_COMPILER_CODEGEN_SMALL_LOOP_H_
 #define SLUICE_COMPILER_CODEGEN_SMALL_LOOP_H_
@@ -15,19 +15,22 @@
 #include <optional>
 #include <string>
 
-#include "sluice/compiler/passes/step.h"
+#include "sluice/compiler/ir/instruction.h"
 
 namespace sluice::compiler {
 
+// If the instruction is such a loop, returns the cost of its kernel.
+std::optional<double> SmallLoopCost(const Instruction& instruction);
+
+// The kernel's statements. They name the loop's state `out0` and so on, and its
+// captures `in0` and so on.
 struct SmallLoop {
-  // They name the state `out0` and so on, and the captures `in0` and so on.
   std::string on_host;
   std::string on_gpu;
-  double cost;
 };
 
-// Empty unless the step, whose regions have their steps, is such a loop.
-std::optional<SmallLoop> WriteSmallLoop(const Step& step);
+// `loop` must have a SmallLoopCost.
+SmallLoop WriteSmallLoop(const Instruction& loop);
 
 }  // namespace sluice::compiler
 

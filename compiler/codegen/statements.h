@@ -1,6 +1,6 @@
 // The statements of a nest of loops, as they are being written.
 //
-// Each lands at the outermost level that has all it depends on. Asking twice
+// Each is hoisted to the outermost level that has all that it depends on. Asking twice
 // for the same value gives the same variable.
 
 #ifndef SLUICE_COMPILER_CODEGEN_STATEMENTS_H_
@@ -26,12 +26,13 @@ class Statements {
 
   explicit Statements(int levels) : levels_(levels), scopes_(1) {}
 
+  // Returns a variable that holds `value`.
   Expression Define(std::string_view type, const Expression& value);
 
   // Calls `make` unless a value is already in scope under `key`.
   Expression Once(const std::string& key, Maker make);
 
-  // Only the chosen side's statements run. An empty condition is true.
+  // Writes an if and an else, so only the chosen side's statements run. An empty condition is true.
   Expression Choose(std::string_view type, const Expression& condition,
                     Maker if_true, Maker if_false);
 
@@ -40,8 +41,8 @@ class Statements {
  private:
   struct Scope {
     absl::flat_hash_map<std::string, Expression> known;
-    std::string text;  // Unless it is the outermost, which has the levels.
-    int level = 0;     // The deepest of any statement in it.
+    std::string text;  // The outermost scope uses `levels_` instead.
+    int level = 0;     // The deepest level that any statement in it needs.
   };
 
   void Add(int level, const std::string& text);

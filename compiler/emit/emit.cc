@@ -19,7 +19,7 @@
 #include "sluice/compiler/passes/overlap.h"
 #include "sluice/compiler/passes/place.h"
 #include "sluice/compiler/passes/schedule.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/thunks/program_builder.h"
 
 namespace sluice::compiler {
@@ -55,10 +55,10 @@ Steps Plan(const Graph& graph, bool is_loop_body) {
       OverlapCopies(graph, Schedule(graph, Fuse(graph), is_loop_body));
   for (Step& step : steps) {
     const Node& node = *step.node;
-    if (node.op != Op::kWhile && node.op != Op::kCase) continue;
+    if (!node.Is<WhileOp>() && !node.Is<CaseOp>()) continue;
     for (const auto& region : node.regions) {
       step.regions.push_back(
-          Plan(*region, node.op == Op::kWhile && step.regions.empty()));
+          Plan(*region, node.Is<WhileOp>() && step.regions.empty()));
     }
   }
   return steps;
@@ -142,12 +142,12 @@ class Emitter {
   std::pair<Values, Values> Operands(const Step& step, Memory& memory) {
     Values inputs;
     Values outputs;
-    for (size_t i = step.targets(); i < step.inputs.size(); ++i) {
+    for (size_t i = step.updated_count(); i < step.inputs.size(); ++i) {
       inputs.push_back(memory.Read(step.inputs[i]));
     }
     for (size_t i = 0; i < step.outputs.size(); ++i) {
       outputs.push_back(
-          i < step.targets()
+          i < step.updated_count()
               ? memory.TakeOver(step.outputs[i], step.inputs[i], step)
               : memory.Allocate(step.outputs[i], step));
     }
@@ -160,7 +160,7 @@ class Emitter {
     std::vector<LaunchArgument> arguments;
     for (const Value& input : inputs) arguments.push_back(In(input));
     for (const Value& output : outputs) {
-      arguments.push_back(step.targets() > 0 ? InOut(output) : Out(output));
+      arguments.push_back(step.updated_count() > 0 ? InOut(output) : Out(output));
     }
     const auto& [name, grid] = kernels_.at(step.node);
     builder_.Launch(module_, name, arguments,
@@ -172,8 +172,8 @@ class Emitter {
 
   void Thunk(const Step& step, Memory& memory) {
     const Node& node = *step.node;
-    if (node.op == Op::kWhile || node.op == Op::kCase || node.op == Op::kGemm ||
-        node.op == Op::kWriteWindow) {
+    if (node.Is<WhileOp>() || node.Is<CaseOp>() || node.Is<GemmOp>() ||
+        node.Is<WriteWindowOp>()) {
       const auto [inputs, outputs] = Operands(step, memory);
       return WriteTo(outputs, step, inputs);
     }
@@ -190,16 +190,16 @@ class Emitter {
   // The thunks that are told where their outputs go.
   void WriteTo(const Values& outputs, const Step& step, const Values& inputs) {
     const Node& node = *step.node;
-    if (node.op == Op::kGemm) {
+    if (node.Is<GemmOp>()) {
       builder_.Gemm(inputs[0], inputs[1],
                     {.transpose_a = node.numbers[0] != 0,
                      .transpose_b = node.numbers[1] != 0,
                      .out = outputs[0],
                      .precision = static_cast<GemmPrecision>(node.numbers[2])});
-    } else if (node.op == Op::kWriteWindow) {
+    } else if (node.Is<WriteWindowOp>()) {
       builder_.DynamicUpdateSlice(outputs[0], inputs[0],
                                   absl::MakeSpan(inputs).subspan(1));
-    } else if (node.op == Op::kCase) {
+    } else if (node.Is<CaseOp>()) {
       std::vector<std::function<void()>> branches;
       for (size_t i = 0; i < node.regions.size(); ++i) {
         branches.emplace_back([&, i] { Region(step, i, inputs, outputs); });
@@ -223,12 +223,12 @@ class Emitter {
 
   // The thunks that make their own.
   Values Produce(const Node& node, const Values& inputs) {
-    if (node.op == Op::kReadWindow) {
+    if (node.Is<ReadWindowOp>()) {
       return {builder_.DynamicSlice(inputs[0],
                                     absl::MakeSpan(inputs).subspan(1),
                                     node.shapes[0].dimensions())};
     }
-    if (node.op == Op::kSort) {
+    if (node.Is<SortOp>()) {
       const SortOptions options = {.descending = node.numbers[0] != 0};
       if (inputs.size() == 1) return {builder_.Sort(inputs[0], options)};
       const auto [keys, values] =
@@ -236,7 +236,7 @@ class Emitter {
       return {keys, values};
     }
     const auto reduction = static_cast<Reduction>(node.numbers[0]);
-    return {node.op == Op::kScanRows
+    return {node.Is<ScanRowsOp>()
                 ? builder_.Scan(reduction, inputs[0])
                 : builder_.Reduce(reduction, inputs[0], {.batch_rank = 1})};
   }
@@ -244,7 +244,7 @@ class Emitter {
   void Region(const Step& step, size_t which, const Values& operands,
               const Values& results) {
     const Graph& graph = *step.node->regions[which];
-    const bool is_loop_body = step.node->op == Op::kWhile && which == 0;
+    const bool is_loop_body = step.node->Is<WhileOp>() && which == 0;
     Memory memory(builder_, graph, step.regions[which]);
     memory.WriteResultsTo(results, is_loop_body);
     for (size_t i = is_loop_body ? results.size() : 0;
@@ -260,7 +260,7 @@ class Emitter {
   // Returns what emits the Done.
   std::function<void()> Start(const Step& step, Memory& memory) {
     const Node& node = *step.node;
-    if (node.op == Op::kTransfer) {
+    if (node.Is<TransferOp>()) {
       const Tensor source = step.inputs[0];
       const Value destination = memory.Allocate(step.outputs[0], step);
       if (source.is_splat() || source.size() == 0) {
@@ -274,9 +274,9 @@ class Emitter {
           };
     }
     auto [inputs, outputs] = Operands(step, memory);
-    if (node.op == Op::kHostCall) {
+    if (node.Is<HostCallOp>()) {
       inputs.insert(inputs.begin(), outputs.begin(),
-                    outputs.begin() + step.targets());
+                    outputs.begin() + step.updated_count());
       const HostExecuteOptions options = {.results = outputs,
                                           .pure = !node.has_effects()};
       const Pending call =
@@ -287,7 +287,7 @@ class Emitter {
     }
     const int64_t channel = std::ssize(channels_);
     channels_.push_back(node.numbers[0]);
-    if (node.op == Op::kSend) {
+    if (node.Is<SendOp>()) {
       builder_.Send(channel, inputs[0]);
       return [this, channel] { builder_.SendDone(channel); };
     }

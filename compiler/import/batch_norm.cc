@@ -7,7 +7,7 @@
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -18,7 +18,7 @@ class Features {
   explicit Features(const Site& site)
       : x_(site[0]),
         axis_(site.Integer("feature_index")),
-        epsilon_(Like(x_, site.Attribute("epsilon").AsReal())) {
+        epsilon_(ScalarLike(x_, site.Attribute("epsilon").AsReal())) {
     Require(IsReal(x_.type()), "it takes only real numbers");
   }
 
@@ -26,14 +26,14 @@ class Features {
     return Broadcast(each, x_.dims(), {axis_});
   }
   Tensor Sum(Tensor all) const {
-    return Reduce("Add", all, OtherAxes(x_.rank(), {axis_}));
+    return Reduce(Function::kAdd, all, OtherAxes(x_.rank(), {axis_}));
   }
   Tensor Mean(Tensor all) const {
     return Sum(all) /
-           Like(all, Product(Pick(x_.dims(), OtherAxes(x_.rank(), {axis_}))));
+           ScalarLike(all, Product(Pick(x_.dims(), OtherAxes(x_.rank(), {axis_}))));
   }
   Tensor Unscale(Tensor all, Tensor variance) const {
-    return all * Spread(Map("Rsqrt", {variance + epsilon_}));
+    return all * Spread(Map(Function::kRsqrt, {variance + epsilon_}));
   }
   Tensor Normalised(Tensor mean, Tensor variance) const {
     return Unscale(x_ - Spread(mean), variance);

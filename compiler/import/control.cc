@@ -10,12 +10,13 @@
 
 #include "absl/strings/numbers.h"
 #include "sluice/compiler/import/site.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
 
-// A value that the body only passes on is no part of the loop's state.
+// A value that the body returns unchanged is left out of the loop's state, and
+// is captured instead.
 Tensors WhileLoop(const Site& site) {
   const vhlo::Region& body = site.op.regions.at(1);
   const size_t count = site.operands.size();
@@ -62,18 +63,19 @@ Tensors TupleElement(const Site& site) {
 }
 
 Tensors Barrier(const Site& site) {
-  return site.builder.Add({.op = Op::kBarrier,
+  return site.builder.Add({.op = BarrierOp{},
                            .operands = site.operands,
                            .shapes = ShapesOf(site.operands)});
 }
 
-// Tokens need no data: effects keep their order, as do a run and its arguments.
-// The same serves for a replica's number, since there is only one.
+// Lowers an operation to zeros. That serves for a token, which needs no data
+// because effects keep their order anyway, and for the number of the only
+// replica.
 Tensors Zero(const Site& site) {
   return {site.builder.Zeros(site.shapes.at(0))};
 }
 
-void ExpectReachable(const Site& site, const std::vector<Shape>& shapes) {
+void ExpectCallbackAllowed(const Site& site, const std::vector<Shape>& shapes) {
   if (site.on_host) {
     Unsupported("callbacks are not supported inside a host computation");
   }
@@ -92,25 +94,23 @@ int64_t HostChannel(const Site& site) {
 }
 
 Tensors Send(const Site& site) {
-  ExpectReachable(site, {site[0].shape()});
+  ExpectCallbackAllowed(site, {site[0].shape()});
   if (site.operands.size() != 2) Unsupported("it must send exactly one array");
   site.builder.Add(
-      {.op = Op::kSend, .operands = {site[0]}, .numbers = {HostChannel(site)}});
+      {.op = SendOp{HostChannel(site)}, .operands = {site[0]}});
   return Zero(site);
 }
 
 Tensors Recv(const Site& site) {
-  ExpectReachable(site, site.shapes);
+  ExpectCallbackAllowed(site, site.shapes);
   if (site.shapes.size() != 2) Unsupported("it must receive exactly one array");
-  return {site.builder.AddOne({.op = Op::kRecv,
-                               .shapes = {site.shapes[0]},
-                               .numbers = {HostChannel(site)}}),
+  return {site.builder.AddOne({.op = RecvOp{HostChannel(site)}, .shapes = {site.shapes[0]}}),
           site.builder.Zeros(site.shapes[1])};
 }
 
 Tensors HostCall(const Site& site) {
-  ExpectReachable(site, site.shapes);
-  ExpectReachable(site, ShapesOf(site.operands));
+  ExpectCallbackAllowed(site, site.shapes);
+  ExpectCallbackAllowed(site, ShapesOf(site.operands));
   const vhlo::Attribute written =
       site.op.extras.Find("mhlo.frontend_attributes").Find("sluice.in_place");
   uint32_t in_place = 0;
@@ -121,11 +121,7 @@ Tensors HostCall(const Site& site) {
             "a result in place is not like its operand");
   }
   return site.builder.Add(
-      {.op = Op::kHostCall,
-       .operands = site.operands,
-       .shapes = site.shapes,
-       .text = std::string(site.Attribute("backend_config").AsString()),
-       .numbers = {site.Integer("has_side_effect"), in_place}});
+      {.op = HostCallOp{std::string(site.Attribute("backend_config").AsString()), site.Integer("has_side_effect") != 0, in_place}, .operands = site.operands, .shapes = site.shapes});
 }
 
 Tensors CustomCall(const Site& site) {

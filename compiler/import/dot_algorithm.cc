@@ -5,24 +5,21 @@
 #include <string_view>
 
 #include "sluice/compiler/ir/arithmetic.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
 
 using enum ElementType;
 
-std::string_view NameOf(vhlo::Type type) {
+std::string_view TypeName(vhlo::Type type) {
   return type.is_tf32() ? "tf32" : ElementTypeName(type.AsElement());
 }
 
 // A tf32 is kept in an f32, and has its range but fewer digits.
 Tensor RoundTo(vhlo::Type type, Tensor x) {
-  constexpr int64_t kExponentBits = 8;
-  constexpr int64_t kMantissaBits = 10;
   if (!type.is_tf32()) return Convert(x, type.AsElement());
-  return Map("ReducePrecision", {Convert(x, kF32)}, kF32,
-             {kExponentBits, kMantissaBits});
+  return ReducePrecision(Convert(x, kF32), {.exponent_bits = 8, .mantissa_bits = 10});
 }
 
 // Arrays of `type` that add up to about `x`: each has what the ones before it
@@ -38,7 +35,7 @@ Tensors Split(Tensor x, vhlo::Type type, int64_t count) {
 
 }  // namespace
 
-// Otherwise each of the algorithm's attributes is the type `none`.
+// Where there is no algorithm, each of its attributes is the type `none`.
 bool NamesAlgorithm(const Site& site) {
   const vhlo::Attribute count = site.Attribute("num_primitive_operations");
   return count && count.is_integer();
@@ -63,7 +60,7 @@ Tensor DotByAlgorithm(const Site& site, DotOptions options) {
       !suits(right, "rhs_component_count") || !IsReal(sums) ||
       (products != 1 && (sums != kF32 || !Contains({3, 6, 9}, products))) ||
       IsComplex(site[0].type()) || IsComplex(site[1].type())) {
-    Unsupported("the algorithm ", NameOf(left), "_", NameOf(right), "_",
+    Unsupported("the algorithm ", TypeName(left), "_", TypeName(right), "_",
                 ElementTypeName(sums), "_x", products, " is not supported for ",
                 ElementTypeName(site[0].type()));
   }
@@ -85,7 +82,7 @@ Tensor DotByAlgorithm(const Site& site, DotOptions options) {
   Tensor total = Dot(a[0], b[0], sums, options);
   if (correction) {
     // The small parts of an infinite factor are NaN.
-    total = Select(Map("IsFinite", {total}, kPred), total + *correction, total);
+    total = Select(Map(Function::kIsFinite, {total}, kPred), total + *correction, total);
   }
   return Convert(total, site.type());
 }

@@ -1,12 +1,13 @@
 // Lowers the operations that work on each element alone.
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <utility>
 
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -23,6 +24,7 @@ constexpr uint8_t kInexact = kReal | kComplex;
 constexpr uint8_t kNumber = kInteger | kInexact;
 constexpr uint8_t kAny = kBoolean | kNumber;
 
+// Returns the operands, after checking their number and their kind of element.
 const Tensors& Checked(const Site& site, size_t count) {
   Require(site.operands.size() == count, "it has the wrong number of operands");
   const ElementType type = site[0].type();
@@ -38,33 +40,26 @@ const Tensors& Checked(const Site& site, size_t count) {
 
 template <size_t kCount>
 Tensors Plain(const Site& site) {
-  return {Map(site.lowering.function, Checked(site, kCount))};
-}
-
-// The function also needs to know how many of a register's bits count.
-template <size_t kCount>
-Tensors WithWidth(const Site& site) {
-  return {Map(site.lowering.function, Checked(site, kCount), site[0].type(),
-              {BitWidth(site[0].type())})};
+  return {Map(*site.lowering.function, Checked(site, kCount))};
 }
 
 Tensors Abs(const Site& site) {
-  return {Map("Abs", Checked(site, 1), PartOf(site[0].type()))};
+  return {Map(Function::kAbs, Checked(site, 1), PartOf(site[0].type()))};
 }
 
 Tensors IsFinite(const Site& site) {
-  return {Map("IsFinite", Checked(site, 1), kPred)};
+  return {Map(Function::kIsFinite, Checked(site, 1), kPred)};
 }
 
 Tensors Logistic(const Site& site) {
   const Tensor x = Checked(site, 1)[0];
   const Tensor wide = Convert(x, Widened(x.type()));
-  const Tensor one = Like(wide, 1);
-  return {Convert(one / (one + Map("Exp", {Map("Negate", {wide})})), x.type())};
+  const Tensor one = ScalarLike(wide, 1);
+  return {Convert(one / (one + Map(Function::kExp, {Map(Function::kNegate, {wide})})), x.type())};
 }
 
 Tensors Clamp(const Site& site) {
-  return {Map("Minimum", {Map("Maximum", {site[1], site[0]}), site[2]})};
+  return {Map(Function::kMinimum, {Map(Function::kMaximum, {site[1], site[0]}), site[2]})};
 }
 
 Tensors Compare(const Site& site) {
@@ -82,20 +77,23 @@ Tensors Compare(const Site& site) {
   if (direction == kGe || direction == kGt) std::swap(a, b);
   if (direction == kLt || direction == kGt) return {Less(a, b)};
   Require(direction == kLe || direction == kGe, "its direction is unknown");
-  return {Map("LessOrEqual", {a, b}, kPred)};
+  return {Map(Function::kLessOrEqual, {a, b}, kPred)};
 }
 
-Tensors ReducePrecision(const Site& site) {
+Tensors RoundToFormat(const Site& site) {
   const int64_t exponent = site.Integer("exponent_bits");
   const int64_t mantissa = site.Integer("mantissa_bits");
   Require(exponent >= 1 && mantissa >= 0, "it has too few bits");
   const Tensor x = Checked(site, 1)[0];
-  // Half precision has subnormal numbers where its carrier, f32, has none.
+  constexpr int kAllBits = 64;
+  const auto capped = [](int64_t bits) {
+    return static_cast<int>(std::min<int64_t>(bits, kAllBits));
+  };
+  // The rounding is done in f32, and cutting its exponent flushes what would be
+  // subnormal. So an exponent that is no shorter than the type's is left alone.
   const bool keeps_range = x.type() != kBF16 && BitWidth(x.type()) <= 16 &&
                            exponent >= (x.type() == kF8E4M3FN ? 4 : 5);
-  return {Map("ReducePrecision", {x}, x.type(),
-              {keeps_range ? 64 : std::min<int64_t>(exponent, 64),
-               std::min<int64_t>(mantissa, 64)})};
+  return {ReducePrecision(x, {keeps_range ? kAllBits : capped(exponent), capped(mantissa)})};
 }
 
 Tensors MapRegion(const Site& site) {
@@ -106,61 +104,61 @@ Tensors MapRegion(const Site& site) {
 // Where there are two versions, the second can ask for an accuracy. That is a
 // hint, and every function here is within a few units of rounding.
 constexpr Lowering kLowerings[] = {
-    {"abs_v1", "", Abs, "", kNumber},
-    {"add_v1", "", Plain<2>, "Add", kAny},
-    {"and_v1", "", Plain<2>, "And", kBits},
-    {"atan2_v1", "", Plain<2>, "Atan2", kInexact},
-    {"cbrt_v1", "", Plain<1>, "Cbrt", kInexact},
-    {"cbrt_v2", "", Plain<1>, "Cbrt", kInexact},
-    {"ceil_v1", "", Plain<1>, "Ceil", kReal},
+    {"abs_v1", "", Abs, {}, kNumber},
+    {"add_v1", "", Plain<2>, Function::kAdd, kAny},
+    {"and_v1", "", Plain<2>, Function::kAnd, kBits},
+    {"atan2_v1", "", Plain<2>, Function::kAtan2, kInexact},
+    {"cbrt_v1", "", Plain<1>, Function::kCbrt, kInexact},
+    {"cbrt_v2", "", Plain<1>, Function::kCbrt, kInexact},
+    {"ceil_v1", "", Plain<1>, Function::kCeil, kReal},
     {"clamp_v1", "", Clamp},
     {"compare_v1", "compare_type comparison_direction", Compare},
-    {"cosine_v1", "", Plain<1>, "Cos", kInexact},
-    {"cosine_v2", "", Plain<1>, "Cos", kInexact},
-    {"count_leading_zeros_v1", "", WithWidth<1>, "LeadingZeros", kInteger},
-    {"divide_v1", "", Plain<2>, "Divide", kNumber},
-    {"exponential_minus_one_v1", "", Plain<1>, "Expm1", kInexact},
-    {"exponential_minus_one_v2", "", Plain<1>, "Expm1", kInexact},
-    {"exponential_v1", "", Plain<1>, "Exp", kInexact},
-    {"exponential_v2", "", Plain<1>, "Exp", kInexact},
-    {"floor_v1", "", Plain<1>, "Floor", kReal},
-    {"is_finite_v1", "", IsFinite, "", kReal},
-    {"log_plus_one_v1", "", Plain<1>, "Log1p", kInexact},
-    {"log_plus_one_v2", "", Plain<1>, "Log1p", kInexact},
-    {"log_v1", "", Plain<1>, "Log", kInexact},
-    {"log_v2", "", Plain<1>, "Log", kInexact},
-    {"logistic_v1", "", Logistic, "", kInexact},
-    {"logistic_v2", "", Logistic, "", kInexact},
+    {"cosine_v1", "", Plain<1>, Function::kCos, kInexact},
+    {"cosine_v2", "", Plain<1>, Function::kCos, kInexact},
+    {"count_leading_zeros_v1", "", Plain<1>, Function::kLeadingZeros, kInteger},
+    {"divide_v1", "", Plain<2>, Function::kDivide, kNumber},
+    {"exponential_minus_one_v1", "", Plain<1>, Function::kExpm1, kInexact},
+    {"exponential_minus_one_v2", "", Plain<1>, Function::kExpm1, kInexact},
+    {"exponential_v1", "", Plain<1>, Function::kExp, kInexact},
+    {"exponential_v2", "", Plain<1>, Function::kExp, kInexact},
+    {"floor_v1", "", Plain<1>, Function::kFloor, kReal},
+    {"is_finite_v1", "", IsFinite, {}, kReal},
+    {"log_plus_one_v1", "", Plain<1>, Function::kLog1p, kInexact},
+    {"log_plus_one_v2", "", Plain<1>, Function::kLog1p, kInexact},
+    {"log_v1", "", Plain<1>, Function::kLog, kInexact},
+    {"log_v2", "", Plain<1>, Function::kLog, kInexact},
+    {"logistic_v1", "", Logistic, {}, kInexact},
+    {"logistic_v2", "", Logistic, {}, kInexact},
     {"map_v1", "", MapRegion},
-    {"maximum_v1", "", Plain<2>, "Maximum", kAny},
-    {"minimum_v1", "", Plain<2>, "Minimum", kAny},
-    {"multiply_v1", "", Plain<2>, "Multiply", kAny},
-    {"negate_v1", "", Plain<1>, "Negate", kNumber},
-    {"not_v1", "", Plain<1>, "Not", kBits},
-    {"or_v1", "", Plain<2>, "Or", kBits},
-    {"popcnt_v1", "", WithWidth<1>, "CountOnes", kInteger},
-    {"power_v1", "", Plain<2>, "Power", kNumber},
-    {"reduce_precision_v1", "exponent_bits mantissa_bits", ReducePrecision, "",
+    {"maximum_v1", "", Plain<2>, Function::kMaximum, kAny},
+    {"minimum_v1", "", Plain<2>, Function::kMinimum, kAny},
+    {"multiply_v1", "", Plain<2>, Function::kMultiply, kAny},
+    {"negate_v1", "", Plain<1>, Function::kNegate, kNumber},
+    {"not_v1", "", Plain<1>, Function::kNot, kBits},
+    {"or_v1", "", Plain<2>, Function::kOr, kBits},
+    {"popcnt_v1", "", Plain<1>, Function::kCountOnes, kInteger},
+    {"power_v1", "", Plain<2>, Function::kPower, kNumber},
+    {"reduce_precision_v1", "exponent_bits mantissa_bits", RoundToFormat, {},
      kReal},
-    {"remainder_v1", "", Plain<2>, "Remainder", kInteger | kReal},
-    {"round_nearest_afz_v1", "", Plain<1>, "RoundAway", kReal},
-    {"round_nearest_even_v1", "", Plain<1>, "RoundToEven", kReal},
-    {"rsqrt_v1", "", Plain<1>, "Rsqrt", kInexact},
-    {"rsqrt_v2", "", Plain<1>, "Rsqrt", kInexact},
-    {"shift_left_v1", "", WithWidth<2>, "ShiftLeft", kInteger},
-    {"shift_right_arithmetic_v1", "", WithWidth<2>, "ShiftSignIn", kInteger},
-    {"shift_right_logical_v1", "", WithWidth<2>, "ShiftRight", kInteger},
-    {"sign_v1", "", Plain<1>, "Sign", kNumber},
-    {"sine_v1", "", Plain<1>, "Sin", kInexact},
-    {"sine_v2", "", Plain<1>, "Sin", kInexact},
-    {"sqrt_v1", "", Plain<1>, "Sqrt", kInexact},
-    {"sqrt_v2", "", Plain<1>, "Sqrt", kInexact},
-    {"subtract_v1", "", Plain<2>, "Subtract", kNumber},
-    {"tan_v1", "", Plain<1>, "Tan", kInexact},
-    {"tan_v2", "", Plain<1>, "Tan", kInexact},
-    {"tanh_v1", "", Plain<1>, "Tanh", kInexact},
-    {"tanh_v2", "", Plain<1>, "Tanh", kInexact},
-    {"xor_v1", "", Plain<2>, "Xor", kBits},
+    {"remainder_v1", "", Plain<2>, Function::kRemainder, kInteger | kReal},
+    {"round_nearest_afz_v1", "", Plain<1>, Function::kRoundAway, kReal},
+    {"round_nearest_even_v1", "", Plain<1>, Function::kRoundToEven, kReal},
+    {"rsqrt_v1", "", Plain<1>, Function::kRsqrt, kInexact},
+    {"rsqrt_v2", "", Plain<1>, Function::kRsqrt, kInexact},
+    {"shift_left_v1", "", Plain<2>, Function::kShiftLeft, kInteger},
+    {"shift_right_arithmetic_v1", "", Plain<2>, Function::kShiftSignIn, kInteger},
+    {"shift_right_logical_v1", "", Plain<2>, Function::kShiftRight, kInteger},
+    {"sign_v1", "", Plain<1>, Function::kSign, kNumber},
+    {"sine_v1", "", Plain<1>, Function::kSin, kInexact},
+    {"sine_v2", "", Plain<1>, Function::kSin, kInexact},
+    {"sqrt_v1", "", Plain<1>, Function::kSqrt, kInexact},
+    {"sqrt_v2", "", Plain<1>, Function::kSqrt, kInexact},
+    {"subtract_v1", "", Plain<2>, Function::kSubtract, kNumber},
+    {"tan_v1", "", Plain<1>, Function::kTan, kInexact},
+    {"tan_v2", "", Plain<1>, Function::kTan, kInexact},
+    {"tanh_v1", "", Plain<1>, Function::kTanh, kInexact},
+    {"tanh_v2", "", Plain<1>, Function::kTanh, kInexact},
+    {"xor_v1", "", Plain<2>, Function::kXor, kBits},
 
     {"bitcast_convert_v1", "",
      [](const Site& s) -> Tensors { return {BitCast(s[0], s.type())}; }},

@@ -24,7 +24,7 @@ Tensor Roots(Builder& builder, int64_t n, int sign, int64_t rows,
                        Scalar(builder, kS64, n);
   const Tensor angle = Convert(turns, kF64) *
                        Scalar(builder, kF64, sign * 2 * std::numbers::pi / n);
-  return MakeComplex(Map("Cos", {angle}), Map("Sin", {angle}));
+  return MakeComplex(Map(Function::kCos, {angle}), Map(Function::kSin, {angle}));
 }
 
 // Transforms the middle axis of [outer, n, inner], by Cooley and Tukey's
@@ -38,7 +38,7 @@ Tensor Transform(Tensor x, int sign) {
   if (p == 1) {
     const Dims terms = {outer, n, n, inner};
     return Reduce(
-        "Add",
+        Function::kAdd,
         Broadcast(x, terms, {0, 2, 3}) *
             Broadcast(Roots(x.builder(), n, sign, n, n), terms, {1, 2}),
         {2});

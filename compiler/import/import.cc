@@ -17,7 +17,7 @@
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -34,6 +34,7 @@ constexpr int kArgumentAttributes = 0;
 constexpr int kResultAttributes = 2;
 constexpr int kFunctionName = 3;
 
+// A parameter or a result of 2- or 4-bit integers travels packed into bytes.
 Shape PackedShape(const Shape& shape) {
   if (!IsPacked(shape.element_type())) return shape;
   return U8({static_cast<int64_t>(shape.byte_size())});
@@ -51,12 +52,12 @@ Tensor Pack(Tensor x) {
   if (!IsPacked(x.type())) return x;
   const int64_t bytes = PackedShape(x.shape()).element_count();
   const int64_t each = 8 / BitWidth(x.type());
-  const Tensor padded = Pad(Reshape(x, {x.size()}), Like(x, 0), {0},
+  const Tensor padded = Pad(Reshape(x, {x.size()}), ScalarLike(x, 0), {0},
                             {bytes * each - x.size()}, {0});
   return BitCast(Reshape(padded, {bytes, each}), ElementType::kU8);
 }
 
-// It may be spelled out, from the innermost dimension on: "{1,0}" for a matrix.
+// A layout may be spelled out, from the innermost dimension on: "{1,0}" for a matrix.
 bool IsDefaultLayout(std::string_view layout, const Shape& shape) {
   std::string row_major = "{";
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -123,7 +124,7 @@ class Importer {
     }
   }
 
-  Entry Run() {
+  Computation Run() {
     try {
       return ImportMain();
     } catch (const Refusal& refusal) {
@@ -136,7 +137,7 @@ class Importer {
   Tensors Inline(const vhlo::Region& region, const Tensors& arguments) {
     Bind(region.arguments, arguments, "arguments");
     for (const Operation& op : region.operations) {
-      if (IsReturn(op)) return Gather(op.operands);
+      if (IsReturn(op)) return ValuesOf(op.operands);
       Require(stack_.size() < kDeepestNesting, "calls are nested too deeply");
       Require(++imported_ <= kMostOperations, "the program is too large");
       stack_.push_back(&op);
@@ -170,7 +171,7 @@ class Importer {
   }
 
  private:
-  Entry ImportMain() {
+  Computation ImportMain() {
     for (const Operation& op : module_.root.regions[0].operations) {
       if (op.name != "func_v1") continue;
       functions_[op.properties.at(kFunctionName).AsString()] = &op;
@@ -181,17 +182,17 @@ class Importer {
     if (shapes.size() != body.arguments.size()) {
       Unsupported("tuples are not supported as arguments of main");
     }
-    Entry entry;
-    entry.parameters =
+    Computation computation = {std::string(module_.name.empty() ? "main" : module_.name)};
+    computation.parameters =
         Ports("argument", shapes, main.properties[kArgumentAttributes]);
     std::vector<Shape> packed;
     for (const Shape& shape : shapes) packed.push_back(PackedShape(shape));
-    entry.graph = builder_.Region(packed, [&](Tensors tensors) {
+    computation.graph = builder_.Region(packed, [&](Tensors tensors) {
       for (size_t i = 0; i < tensors.size(); ++i) {
         tensors[i] = Unpack(tensors[i], shapes[i]);
       }
       tensors = Inline(body, tensors);
-      entry.results = Ports("result", ShapesOf(tensors),
+      computation.results = Ports("result", ShapesOf(tensors),
                             main.properties[kResultAttributes]);
       for (Tensor& tensor : tensors) tensor = Pack(tensor);
       return tensors;
@@ -203,10 +204,10 @@ class Importer {
       Unsupported("programs that span several devices are not supported, and ",
                   name, " is ", count.AsInteger());
     }
-    return entry;
+    return computation;
   }
 
-  Tensors Gather(const std::vector<vhlo::ValueId>& ids) const {
+  Tensors ValuesOf(const std::vector<vhlo::ValueId>& ids) const {
     Tensors tensors;
     for (const vhlo::ValueId id : ids) {
       Require(values_[id].has_value(), "a value is used outside its region");
@@ -218,6 +219,7 @@ class Importer {
   // Shardy's operations only pass values on, and give them types of MLIR's own.
   bool IsTyped(vhlo::ValueId id) const { return module_.types[id].is_vhlo(); }
 
+  // Gives the module's values their tensors, which must have the declared shapes.
   void Bind(const std::vector<vhlo::ValueId>& ids, const Tensors& tensors,
             std::string_view what) {
     std::vector<Shape> declared;
@@ -239,7 +241,7 @@ class Importer {
   }
 
   Tensors Lower(const Operation& op) {
-    Tensors operands = Gather(op.operands);
+    Tensors operands = ValuesOf(op.operands);
     if (op.dialect != "vhlo") {
       if (op.name == "sharding_group") return {};
       if (op.name == "manual_computation") {
@@ -259,9 +261,10 @@ class Importer {
                                  on_host_});
   }
 
-  // The operands stay parameters, so that nothing of the device's moves over.
+  // Wraps the operation in a host call. Its operands become parameters of the
+  // call's region, so that the nodes that compute them stay on the device.
   Tensors LowerOnHost(const Operation& op) {
-    Node call = {.op = Op::kHostCall, .operands = Gather(op.operands)};
+    Node call = {.op = HostCallOp{}, .operands = ValuesOf(op.operands)};
     if (call.operands.empty() && op.regions.empty() && op.name != "call_v1") {
       return Lower(op);
     }
@@ -293,7 +296,9 @@ class Importer {
   absl::flat_hash_map<std::string_view, const Lowering*> lowerings_;
   absl::flat_hash_map<std::string_view, const Operation*> functions_;
   std::vector<std::optional<Tensors>> values_;  // By ValueId.
-  std::vector<const Operation*> stack_;  // A refusal leaves it as it was.
+  // The operations being imported, outermost first. A refusal does not unwind
+  // it, so that Where can name the culprit.
+  std::vector<const Operation*> stack_;
   int64_t imported_ = 0;
   bool on_host_ = false;
 };
@@ -347,7 +352,7 @@ MemoryKind ParseMemoryKind(std::string_view name) {
   Unsupported("there is no memory kind '", name, "'");
 }
 
-Entry Import(const vhlo::Module& module, Builder& builder) {
+Computation Import(const vhlo::Module& module, Builder& builder) {
   return Importer(module, builder).Run();
 }
 

@@ -10,7 +10,7 @@
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -38,9 +38,9 @@ Tensors Slice(const Site& site) {
 struct Indexing {
   Dims window;          // The slices' dimensions that run along a slice.
   Dims collapsed;       // The array's axes that a slice lacks.
-  Dims array_batch;     // Those that go with
-  Dims index_batch;     // these axes of the indices.
-  Dims shifted;         // The array's axis for each entry of an index vector.
+  Dims array_batch;     // The array's batch axes.
+  Dims index_batch;     // The matching axes of the indices.
+  Dims offset_axes;         // The array's axis for each entry of an index vector.
   int64_t vector_axis;  // Where those vectors lie in the indices.
 };
 
@@ -57,11 +57,11 @@ std::pair<ViewMap, Tensors> Locate(const Indexing& indexing, Tensor array,
       OtherAxes(array.rank(), Join(indexing.collapsed, indexing.array_batch));
   Require(Pick(dims, batch) == Pick(indices.dims(), index_axes) &&
               spanned.size() == indexing.window.size() &&
-              indices.dim(vector_axis) == std::ssize(indexing.shifted),
+              indices.dim(vector_axis) == std::ssize(indexing.offset_axes),
           "the indices do not go with the slices");
 
   ViewMap map = {Dims(dims.size(), ViewMap::kNoAxis), Dims(dims.size(), 1),
-                 Dims(array.rank(), 0), indexing.shifted};
+                 Dims(array.rank(), 0), indexing.offset_axes};
   for (size_t i = 0; i < spanned.size(); ++i) {
     map.axes[indexing.window[i]] = spanned[i];
   }
@@ -95,11 +95,10 @@ Tensors Gather(const Site& site) {
   return {View(site[0], site.dims(), std::move(map), offsets)};
 }
 
-// Updates that collide are added one after another. Where there are enough of
-// them to make long sums, this is a type with the digits for that. The whole
-// array is then converted, so it must be no larger than the updates. A narrow
-// one that starts as a constant, as an embedding's gradient does, is worth it
-// at any size.
+// Updates that collide are added one after another, so a long run of them loses
+// digits. This returns a wider type to add them in, if that is worth converting
+// the whole array. It is when the array is no larger than the updates, or is a
+// narrow one that starts as a constant, as an embedding's gradient does.
 std::optional<ElementType> TypeOfLongSums(const Indexing& indexing,
                                           Tensor array, Tensor updates) {
   constexpr int64_t kShortSum = 64;
@@ -134,9 +133,9 @@ Tensors Scatter(const Site& site) {
   auto [map, offsets] =
       Locate(indexing, arrays[0], site[count], updates[0].dims());
   const UpdateKind kind =
-      site.Integer("unique_indices") != 0 ? kUniqueScatter : kScatter;
+      site.Integer("unique_indices") != 0 ? UpdateKind::kUniqueScatter : UpdateKind::kScatter;
   const std::optional<ElementType> wide =
-      kind == kScatter && MonoidOf(*combiner) == "Add"
+      kind == UpdateKind::kScatter && MonoidOf(*combiner) == Function::kAdd
           ? TypeOfLongSums(indexing, arrays[0], updates[0])
           : std::nullopt;
   if (!wide) {

@@ -1,11 +1,13 @@
-// One operation that is being imported, as its lowering sees it, and the table
-// of lowerings.
+// A lowering writes one StableHLO operation in the compiler's own nodes. This
+// has the tables of lowerings, and Site, which is the operation as its lowering
+// sees it.
 
 #ifndef SLUICE_COMPILER_IMPORT_SITE_H_
 #define SLUICE_COMPILER_IMPORT_SITE_H_
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -25,12 +27,13 @@ struct Lowering {
   std::string_view attributes;
   // It need not check its results: they must match the declared shapes.
   Tensors (*lower)(const Site& site);
-  // For a lowering that serves several operations.
-  std::string_view function;
+  // For an elementwise operation: the function that it applies, and a mask of
+  // the kinds of element that it takes.
+  std::optional<Function> function;
   uint8_t kinds = 0;
 };
 
-// Each has a source file.
+// Each table has a source file of its own.
 absl::Span<const Lowering> ElementwiseLowerings();
 absl::Span<const Lowering> MovementLowerings();
 absl::Span<const Lowering> ReductionLowerings();
@@ -48,12 +51,14 @@ struct Site {
   const vhlo::Module& module;
   const vhlo::Operation& op;
   const Lowering& lowering;
-  Tensors operands;           // Tuples are flattened,
-  std::vector<Shape> shapes;  // and so are the results.
-  bool on_host;
+  // Tuples are flattened in both of these.
+  Tensors operands;
+  std::vector<Shape> shapes;  // The declared shapes of the results.
+  bool on_host;  // The operation is inside a host computation.
 
   Tensor operator[](size_t i) const;
   Tensors Operands(size_t begin, size_t end) const;
+  // These two describe the first result.
   Dims dims() const { return DimsOf(shapes.at(0)); }
   ElementType type() const { return shapes.at(0).element_type(); }
 

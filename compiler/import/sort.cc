@@ -14,7 +14,7 @@
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/control.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -35,20 +35,17 @@ Tensors Interleave(const Tensors& left, const Tensors& right) {
   return both;
 }
 
-bool Is(Tensor x, const char* function) {
-  return x.node->op == Op::kMap && x.node->text == function;
-}
-
 // Recognises `f(left) < f(right) || (f(left) == f(right) && more of the same)`.
 // The most significant key comes first. There are none if it is anything else.
 std::vector<Key> FindKeys(const Graph& comparator, const Tensors& arrays) {
+  // For each node, a mask of the sides on whose elements it depends.
   constexpr int kLeft = 1;
   constexpr int kRight = 2;
   absl::flat_hash_map<const Node*, int> sides;
   for (const auto& node : comparator.nodes) {
     int side = 0;
-    if (node->op == Op::kParameter) {
-      side = node->numbers[0] % 2 == 0 ? kLeft : kRight;
+    if (node->Is<ParameterOp>()) {
+      side = node->As<ParameterOp>().operand % 2 == 0 ? kLeft : kRight;
     }
     for (const Tensor& operand : node->operands) side |= sides[operand.node];
     sides[node.get()] = side;
@@ -56,9 +53,9 @@ std::vector<Key> FindKeys(const Graph& comparator, const Tensors& arrays) {
 
   std::vector<Key> keys;
   for (Tensor rest = comparator.results[0];;) {
-    const bool is_last = !Is(rest, "Or");
+    const bool is_last = !rest.node->Applies(Function::kOr);
     const Tensor less = is_last ? rest : rest.node->operands[0];
-    if (!Is(less, "Less")) return {};
+    if (!less.node->Applies(Function::kLess)) return {};
     const Tensors& compared = less.node->operands;
     const int first = sides[compared[0].node];
     const int second = sides[compared[1].node];
@@ -72,7 +69,7 @@ std::vector<Key> FindKeys(const Graph& comparator, const Tensors& arrays) {
     keys.push_back({mapped[0], first == kRight});
     if (is_last) return keys;
     const Tensor tie = rest.node->operands[1];
-    if (!Is(tie, "And") || !Is(tie.node->operands[0], "Equal") ||
+    if (!tie.node->Applies(Function::kAnd) || !tie.node->operands[0].node->Applies(Function::kEqual) ||
         !std::ranges::is_permutation(tie.node->operands[0].node->operands,
                                      compared)) {
       return {};
@@ -84,13 +81,11 @@ std::vector<Key> FindKeys(const Graph& comparator, const Tensors& arrays) {
 Tensors LibrarySort(Tensors operands, bool descending) {
   Builder& builder = operands[0].builder();
   std::vector<Shape> shapes = ShapesOf(operands);
-  return builder.Add({.op = Op::kSort,
-                      .operands = std::move(operands),
-                      .shapes = std::move(shapes),
-                      .numbers = {descending}});
+  return builder.Add({.op = SortOp{descending}, .operands = std::move(operands), .shapes = std::move(shapes)});
 }
 
-// A bitonic network in which every exchange puts the lesser element first. So
+// Returns the permutation that sorts each row, starting from `identity`. It uses
+// a bitonic network in which every exchange puts the lesser element first. So
 // a partner beyond the end can be left out, and any length will do.
 Tensor NetworkOrder(const Graph& comparator, const Tensors& arrays,
                     Tensor identity) {
@@ -106,10 +101,10 @@ Tensor NetworkOrder(const Graph& comparator, const Tensors& arrays,
       {reinterpret_cast<const char*>(masks.data()), 4 * masks.size()});
 
   return Repeat(std::ssize(masks), {identity},
-                [&](Tensor pass, const Tensors& state) -> Tensors {
+                [&](Tensor iteration, const Tensors& state) -> Tensors {
                   const Tensor mine = state[0];
                   const Tensor partner =
-                      identity ^ Reshape(DynamicSlice(table, {pass}, {1}), {});
+                      identity ^ Reshape(DynamicSlice(table, {iteration}, {1}), {});
                   const Tensor theirs = TakeAlong(mine, partner, last);
                   const Tensor leads = Less(identity, partner);
                   const Tensor front = Select(leads, mine, theirs);
@@ -128,7 +123,7 @@ Tensor NetworkOrder(const Graph& comparator, const Tensors& arrays,
                   const Tensor backwards = precedes(back, front);
                   const Tensor swaps = Select(Equal(forwards, backwards),
                                               Less(back, front), backwards);
-                  return {Select(swaps & Less(partner, Like(partner, length)),
+                  return {Select(swaps & Less(partner, ScalarLike(partner, length)),
                                  theirs, mine)};
                 })[0];
 }

@@ -9,7 +9,7 @@
 #include "sluice/compiler/ir/control.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -22,19 +22,21 @@ Tensor AsBatch(Tensor x) {
                  Widened(x.type()));
 }
 
+// The starts of a slice that begins at `i` along `axis`, and at 0 elsewhere.
 Tensors StartsAt(Tensor i, int64_t axis) {
-  Tensors starts(3, Like(i, 0));
+  Tensors starts(3, ScalarLike(i, 0));
   starts[axis] = i;
   return starts;
 }
 
-// Row or column `i`.
+// Row or column `i` of each matrix.
 Tensor Line(Tensor x, Tensor i, int64_t axis) {
   Dims sizes = x.dims();
   sizes[axis] = 1;
   return DynamicSlice(x, StartsAt(i, axis), sizes);
 }
 
+// A mask of the elements of `x` whose index along `axis` is below `i`.
 Tensor Before(Tensor x, Tensor i, int64_t axis) {
   return Less(Iota(x.builder(), S32(x.dims()), axis), i);
 }
@@ -66,7 +68,7 @@ Tensors TriangularSolve(const Site& site) {
              [&](Tensor i, const Tensors& state) -> Tensors {
                const Tensor row = Line(a, i, 1);
                Tensor solved = Line(b, i, 1) -
-                               Dot(Select(Before(row, i, 2), row, Like(row, 0)),
+                               Dot(Select(Before(row, i, 2), row, ScalarLike(row, 0)),
                                    state[0], b.type(), {{0}, {0}, {2}, {1}});
                if (site.Integer("unit_diagonal") == 0) {
                  solved = solved / Spread(Line(row, i, 2), solved.dims());
@@ -85,7 +87,7 @@ Tensors Cholesky(const Site& site) {
   const bool lower = site.Integer("lower") != 0;
   const Tensor a = lower ? AsBatch(site[0]) : SwapAxes(AsBatch(site[0]), 1, 2);
   const int64_t n = a.dim(1);
-  const Tensor nan = Like(a, std::numeric_limits<double>::quiet_NaN());
+  const Tensor nan = ScalarLike(a, std::numeric_limits<double>::quiet_NaN());
   Tensor factor = Repeat(
       n, {site.builder.Zeros(a.shape())},
       [&](Tensor j, const Tensors& state) -> Tensors {
@@ -94,10 +96,10 @@ Tensors Cholesky(const Site& site) {
                                 a.type(), {{0}, {0}, {2}, {2}});
         const Tensor pivot = RealPart(Line(column, j, 1));
         const Tensor root =
-            Select(Less(Like(pivot, 0), pivot),
-                   Convert(Map("Sqrt", {pivot}), a.type()), nan);
+            Select(Less(ScalarLike(pivot, 0), pivot),
+                   Convert(Map(Function::kSqrt, {pivot}), a.type()), nan);
         return {DynamicUpdateSlice(state[0],
-                                   Select(Before(column, j, 1), Like(a, 0),
+                                   Select(Before(column, j, 1), ScalarLike(a, 0),
                                           column / Spread(root, column.dims())),
                                    StartsAt(j, 2))};
       })[0];

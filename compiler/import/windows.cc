@@ -16,7 +16,7 @@
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -34,7 +34,8 @@ struct Window {
         high(rank, 0),
         interior(rank, 0) {}
 
-  // Reads the attributes, whose entries are for `axes`.
+  // Reads the attributes, whose entries are for `axes`. The two names are those
+  // of the attributes that dilate the array and the window.
   Window(const Site& site, const Dims& axes, std::string_view base_name,
          std::string_view window_name)
       : Window(site[0].rank()) {
@@ -55,12 +56,14 @@ struct Window {
     }
   }
 
+  // Whether it does anything along the axis but take each element as it is.
   bool Spans(int64_t axis) const {
     return sizes[axis] != 1 || strides[axis] != 1 || low[axis] != 0 ||
            high[axis] != 0 || interior[axis] != 0;
   }
 
-  // Each axis becomes two: which window, and where in it.
+  // A view of all the windows. Each axis becomes two: which window, and where in
+  // it. `counts` has the number of windows along each.
   Tensor Slide(Tensor x, Tensor filler, const Dims& counts) const {
     ViewMap map = {.starts = Dims(x.rank(), 0)};
     Dims dims;
@@ -84,7 +87,7 @@ struct Window {
 };
 
 // Running totals arrive as windows as long as the array.
-std::optional<Tensor> AsScan(const Window& window, std::string_view monoid,
+std::optional<Tensor> AsScan(const Window& window, Function monoid,
                              Tensor x) {
   Dims spanned = Range(0, x.rank());
   std::erase_if(spanned, [&](int64_t axis) { return !window.Spans(axis); });
@@ -108,11 +111,11 @@ Tensors ReduceWindow(const Site& site) {
   ExpectCombiner(*combiner, count);
   const Window window(site, Range(0, site[0].rank()), "base_dilations",
                       "window_dilations");
-  const std::string_view monoid = MonoidOf(*combiner);
+  const std::optional<Function> monoid = MonoidOf(*combiner);
   // The padding holds the initial value, so that must make no difference.
-  if (!monoid.empty() && site[0].type() == site.type() &&
-      IsIdentity(monoid, site[1])) {
-    if (const auto scan = AsScan(window, monoid, site[0])) return {*scan};
+  if (monoid && site[0].type() == site.type() &&
+      IsIdentity(*monoid, site[1])) {
+    if (const auto scan = AsScan(window, *monoid, site[0])) return {*scan};
   }
   Tensors windows;
   for (size_t i = 0; i < count; ++i) {
@@ -138,7 +141,7 @@ Tensors SelectAndScatter(const Site& site) {
   const ElementType counter = x.size() <= INT32_MAX ? kS32 : kS64;
   const Tensor places =
       Reshape(Iota(builder, {counter, {x.size()}}, 0), x.dims());
-  const Tensor nowhere = Like(places, -1);
+  const Tensor nowhere = ScalarLike(places, -1);
   const Shape element(x.type(), {});
   const auto choose = builder.Region(
       {element, nowhere.shape(), element, nowhere.shape()},
@@ -157,18 +160,18 @@ Tensors SelectAndScatter(const Site& site) {
 
   ViewMap map = IdentityMap(x.rank());
   Tensors offsets;
-  int64_t step = x.size();
+  int64_t stride = x.size();
   for (int axis = 0; axis < x.rank(); ++axis) {
-    step /= x.dim(axis);
+    stride /= x.dim(axis);
     if (!window.Spans(axis)) continue;
     map.axes[axis] = ViewMap::kNoAxis;
-    map.shifted.push_back(axis);
+    map.offset_axes.push_back(axis);
     offsets.push_back(
         Select(Equal(chosen, nowhere), nowhere,
-               chosen / Like(chosen, step) % Like(chosen, x.dim(axis))));
+               chosen / ScalarLike(chosen, stride) % ScalarLike(chosen, x.dim(axis))));
   }
   return Update({start}, {Convert(source, type)}, std::move(map), offsets,
-                kScatter, scatter);
+                UpdateKind::kScatter, scatter);
 }
 
 // Splits an axis into `groups` and the rest, and moves the groups to the front.
@@ -221,7 +224,7 @@ Tensors Convolution(const Site& site) {
   const int64_t batch_groups = site.Integer("batch_group_count");
   const int64_t groups =
       Times(batch_groups, site.Integer("feature_group_count"));
-  const Tensor windows = window.Slide(input, Like(input, 0), counts);
+  const Tensor windows = window.Slide(input, ScalarLike(input, 0), counts);
   const Tensor product =
       Dot(Grouped(windows, batch_groups > 1 ? 0 : 2 * last, groups),
           Grouped(kernel, 0, groups), site.type(),

@@ -4,13 +4,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/runtime/number_codecs.h"
 
 namespace sluice::compiler {
@@ -23,42 +22,43 @@ std::string BytesOf(T value, size_t count = sizeof(T)) {
   return {reinterpret_cast<const char*>(&value), count};
 }
 
-Tensor Shift(std::string_view function, Tensor a, Tensor b) {
-  return Map(function, {a, b}, a.type(), {BitWidth(a.type())});
-}
-
-Tensor SameWidthCast(Tensor x, ElementType type) {
-  if (x.type() == type) return x;
-  if (IsInteger(x.type()) && IsInteger(type)) return Convert(x, type);
-  return Map("BitCast", {x}, type);
-}
-
-}  // namespace
-
-Tensor Map(std::string_view function, Tensors operands) {
-  const ElementType type = operands.at(0).type();
-  return Map(function, std::move(operands), type);
-}
-
-Tensor Map(std::string_view function, Tensors operands, ElementType type,
-           Dims numbers) {
+Tensor AddMap(const MapOp& map, Tensors operands, ElementType type) {
   const Dims dims = std::ranges::max(operands, {}, &Tensor::rank).dims();
   for (size_t i = 0; i < operands.size(); ++i) {
     Tensor& operand = operands[i];
     if (operand.rank() == 0) operand = Broadcast(operand, dims, {});
-    const bool chooses = i == 0 && function == "Select";
+    const bool is_predicate = i == 0 && map.function == Function::kSelect;
     if (operand.dims() != dims ||
-        operand.type() != (chooses ? kPred : operands.back().type())) {
+        operand.type() != (is_predicate ? kPred : operands.back().type())) {
       Malformed("the operand ", operand.shape(), " does not go with ",
                 operands.back().shape());
     }
   }
   Builder& builder = operands[0].builder();
-  return builder.AddOne({.op = Op::kMap,
+  return builder.AddOne({.op = map,
                          .operands = std::move(operands),
-                         .shapes = {Shape(type, dims)},
-                         .text = std::string(function),
-                         .numbers = std::move(numbers)});
+                         .shapes = {Shape(type, dims)}});
+}
+
+Tensor SameWidthCast(Tensor x, ElementType type) {
+  if (x.type() == type) return x;
+  if (IsInteger(x.type()) && IsInteger(type)) return Convert(x, type);
+  return Map(Function::kBitCast, {x}, type);
+}
+
+}  // namespace
+
+Tensor Map(Function function, Tensors operands) {
+  const ElementType type = operands.at(0).type();
+  return Map(function, std::move(operands), type);
+}
+
+Tensor Map(Function function, Tensors operands, ElementType type) {
+  return AddMap({function}, std::move(operands), type);
+}
+
+Tensor ReducePrecision(Tensor x, FloatFormat format) {
+  return AddMap({Function::kReducePrecision, format}, {x}, x.type());
 }
 
 Tensor Scalar(Builder& builder, ElementType type, double value) {
@@ -69,7 +69,7 @@ Tensor Scalar(Builder& builder, ElementType type, double value) {
   }
   if (IsComplex(type)) {
     return builder.Constant(shape,
-                            Scalar(builder, PartOf(type), value).node->text +
+                            Scalar(builder, PartOf(type), value).bytes() +
                                 std::string(HostByteWidth(type) / 2, 0));
   }
   if (type == kF16 || type == kBF16) {
@@ -82,7 +82,7 @@ Tensor Scalar(Builder& builder, ElementType type, double value) {
       shape, BytesOf(static_cast<int64_t>(value), HostByteWidth(type)));
 }
 
-Tensor Like(Tensor x, double value) {
+Tensor ScalarLike(Tensor x, double value) {
   return Scalar(x.builder(), x.type(), value);
 }
 
@@ -90,49 +90,47 @@ Tensor Iota(Builder& builder, const Shape& shape, int64_t axis) {
   const Dims dims = DimsOf(shape);
   if (dims.at(axis) == 1) return builder.Zeros(shape);
   const ElementType counter = dims[axis] <= INT32_MAX ? kS32 : kS64;
-  return Convert(builder.AddOne({.op = Op::kIota,
-                                 .shapes = {Shape(counter, dims)},
-                                 .numbers = {axis}}),
+  return Convert(builder.AddOne({.op = IotaOp{axis}, .shapes = {Shape(counter, dims)}}),
                  shape.element_type());
 }
 
-Tensor operator+(Tensor a, Tensor b) { return Map("Add", {a, b}); }
-Tensor operator-(Tensor a, Tensor b) { return Map("Subtract", {a, b}); }
-Tensor operator*(Tensor a, Tensor b) { return Map("Multiply", {a, b}); }
-Tensor operator/(Tensor a, Tensor b) { return Map("Divide", {a, b}); }
-Tensor operator%(Tensor a, Tensor b) { return Map("Remainder", {a, b}); }
-Tensor operator&(Tensor a, Tensor b) { return Map("And", {a, b}); }
-Tensor operator|(Tensor a, Tensor b) { return Map("Or", {a, b}); }
-Tensor operator^(Tensor a, Tensor b) { return Map("Xor", {a, b}); }
-Tensor operator~(Tensor x) { return Map("Not", {x}); }
-Tensor operator<<(Tensor a, Tensor b) { return Shift("ShiftLeft", a, b); }
-Tensor operator>>(Tensor a, Tensor b) { return Shift("ShiftRight", a, b); }
+Tensor operator+(Tensor a, Tensor b) { return Map(Function::kAdd, {a, b}); }
+Tensor operator-(Tensor a, Tensor b) { return Map(Function::kSubtract, {a, b}); }
+Tensor operator*(Tensor a, Tensor b) { return Map(Function::kMultiply, {a, b}); }
+Tensor operator/(Tensor a, Tensor b) { return Map(Function::kDivide, {a, b}); }
+Tensor operator%(Tensor a, Tensor b) { return Map(Function::kRemainder, {a, b}); }
+Tensor operator&(Tensor a, Tensor b) { return Map(Function::kAnd, {a, b}); }
+Tensor operator|(Tensor a, Tensor b) { return Map(Function::kOr, {a, b}); }
+Tensor operator^(Tensor a, Tensor b) { return Map(Function::kXor, {a, b}); }
+Tensor operator~(Tensor x) { return Map(Function::kNot, {x}); }
+Tensor operator<<(Tensor a, Tensor b) { return Map(Function::kShiftLeft, {a, b}); }
+Tensor operator>>(Tensor a, Tensor b) { return Map(Function::kShiftRight, {a, b}); }
 
-Tensor Less(Tensor a, Tensor b) { return Map("Less", {a, b}, kPred); }
-Tensor Equal(Tensor a, Tensor b) { return Map("Equal", {a, b}, kPred); }
+Tensor Less(Tensor a, Tensor b) { return Map(Function::kLess, {a, b}, kPred); }
+Tensor Equal(Tensor a, Tensor b) { return Map(Function::kEqual, {a, b}, kPred); }
 
 Tensor Select(Tensor predicate, Tensor if_true, Tensor if_false) {
-  return Map("Select", {predicate, if_true, if_false}, if_true.type());
+  return Map(Function::kSelect, {predicate, if_true, if_false}, if_true.type());
 }
 
 Tensor RealPart(Tensor x) {
-  return IsComplex(x.type()) ? Map("Real", {x}, PartOf(x.type())) : x;
+  return IsComplex(x.type()) ? Map(Function::kReal, {x}, PartOf(x.type())) : x;
 }
 
 Tensor ImaginaryPart(Tensor x) {
-  return IsComplex(x.type()) ? Map("Imaginary", {x}, PartOf(x.type()))
+  return IsComplex(x.type()) ? Map(Function::kImaginary, {x}, PartOf(x.type()))
                              : x.builder().Zeros(x.shape());
 }
 
 Tensor Conjugate(Tensor x) {
   if (!IsComplex(x.type())) return x;
-  return MakeComplex(RealPart(x), Map("Negate", {ImaginaryPart(x)}));
+  return MakeComplex(RealPart(x), Map(Function::kNegate, {ImaginaryPart(x)}));
 }
 
 Tensor MakeComplex(Tensor real, Tensor imaginary) {
   Require(real.type() == kF32 || real.type() == kF64,
           "complex parts must be f32 or f64");
-  return Map("MakeComplex", {real, imaginary},
+  return Map(Function::kMakeComplex, {real, imaginary},
              real.type() == kF32 ? kC64 : kC128);
 }
 
@@ -140,20 +138,20 @@ Tensor Convert(Tensor x, ElementType type) {
   if (x.type() == type) return x;
   const Shape shape(type, x.dims());
   if (x.is_splat() &&
-      x.node->text.find_first_not_of('\0') == std::string::npos) {
+      x.bytes().find_first_not_of('\0') == std::string::npos) {
     return x.builder().Zeros(shape);
   }
   const std::optional<int64_t> integer = x.AsInteger();
   if (integer && IsInteger(type) && !IsPacked(type)) {
     return x.builder().Constant(shape, BytesOf(*integer, HostByteWidth(type)));
   }
-  if (type == kPred) return ~Equal(x, Like(x, 0));
+  if (type == kPred) return ~Equal(x, ScalarLike(x, 0));
   if (IsComplex(type)) {
     return MakeComplex(Convert(RealPart(x), PartOf(type)),
                        Convert(ImaginaryPart(x), PartOf(type)));
   }
   if (IsComplex(x.type())) return Convert(RealPart(x), type);
-  return Map("Convert", {x}, type);
+  return Map(Function::kConvert, {x}, type);
 }
 
 Tensor BitCast(Tensor x, ElementType type) {
@@ -179,20 +177,19 @@ Tensor BitCast(Tensor x, ElementType type) {
   return SameWidthCast(
       from > to ? Convert(Broadcast(bits, dims, Range(0, last)) >> shifts,
                           UnsignedOfWidth(to))
-                : Reduce("Or", Convert(bits, word) << shifts, {last}),
+                : Reduce(Function::kOr, Convert(bits, word) << shifts, {last}),
       type);
 }
 
 Tensor TotalOrderKey(Tensor x) {
   const Tensor bits = BitCast(x, SignedOfWidth(BitWidth(x.type())));
-  const Tensor all_but_sign = Like(bits, -1) >> Like(bits, 1);
-  return Select(Less(bits, Like(bits, 0)), bits ^ all_but_sign, bits);
+  const Tensor all_but_sign = ScalarLike(bits, -1) >> ScalarLike(bits, 1);
+  return Select(Less(bits, ScalarLike(bits, 0)), bits ^ all_but_sign, bits);
 }
 
 void ExpectScalarFunction(const Graph& graph) {
   for (const auto& node : graph.nodes) {
-    if ((node->op != Op::kParameter && node->op != Op::kConstant &&
-         node->op != Op::kMap) ||
+    if (!node->Is<ParameterOp, ConstantOp, MapOp>() ||
         node->shapes[0].rank() != 0 || !graph.captures.empty()) {
       Unsupported("its body may only do arithmetic on its own arguments");
     }
@@ -212,13 +209,13 @@ Tensors MapGraph(const Graph& graph, const Tensors& arguments,
     for (const Tensor& operand : node->operands) {
       operands.push_back(mapped.at(operand.node));
     }
-    if (node->op == Op::kParameter) {
-      mapped[node.get()] = Convert(arguments[node->numbers[0]], type);
-    } else if (node->op == Op::kConstant) {
+    if (node->Is<ParameterOp>()) {
+      mapped[node.get()] = Convert(arguments[node->As<ParameterOp>().operand], type);
+    } else if (node->Is<ConstantOp>()) {
       mapped[node.get()] =
-          first.builder().Constant(Shape(type, first.dims()), node->text);
+          first.builder().Constant(Shape(type, first.dims()), node->As<ConstantOp>().bytes);
     } else {
-      mapped[node.get()] = Map(node->text, operands, type, node->numbers);
+      mapped[node.get()] = AddMap(node->As<MapOp>(), operands, type);
     }
   }
   Tensors results;

@@ -4,21 +4,20 @@
 #define SLUICE_COMPILER_IR_ARITHMETIC_H_
 
 #include <cstdint>
-#include <string_view>
 
 #include "sluice/compiler/ir/builder.h"
 #include "sluice/compiler/ir/graph.h"
 
 namespace sluice::compiler {
 
-// A function of the kernels' prelude, on operands of one type. The result has
-// that type too, unless another is given.
-Tensor Map(std::string_view function, Tensors operands);
-Tensor Map(std::string_view function, Tensors operands, ElementType type,
-           Dims numbers = {});
+// Applies a function to operands of one type. The result has that type too,
+// unless another is given.
+Tensor Map(Function function, Tensors operands);
+Tensor Map(Function function, Tensors operands, ElementType type);
+Tensor ReducePrecision(Tensor x, FloatFormat format);
 
 Tensor Scalar(Builder& builder, ElementType type, double value);
-Tensor Like(Tensor x, double value);  // A scalar of x's type.
+Tensor ScalarLike(Tensor x, double value);  // It has x's type.
 Tensor Iota(Builder& builder, const Shape& shape, int64_t axis);
 
 Tensor operator+(Tensor a, Tensor b);
@@ -54,7 +53,8 @@ Tensor TotalOrderKey(Tensor x);
 // Refuses a graph that is more than arithmetic on its own scalar parameters.
 void ExpectScalarFunction(const Graph& graph);
 
-// Applies such a graph to each element of `arguments`. `wanted` are its values.
+// Applies such a graph to each element of `arguments`, and returns the arrays
+// that correspond to its values `wanted`.
 Tensors MapGraph(const Graph& graph, const Tensors& arguments,
                  const Tensors& wanted);
 

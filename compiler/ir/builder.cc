@@ -4,39 +4,45 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
 
+// It covers the attributes in which many nodes of one graph may differ.
 struct HashOfNode {
   size_t operator()(const Node* node) const {
-    return absl::HashOf(node->op, node->operands, node->text, node->numbers,
-                        node->map.starts, node->shapes[0].dimensions());
+    size_t attributes = 0;
+    if (node->Is<ConstantOp>()) {
+      attributes = absl::HashOf(node->As<ConstantOp>().bytes);
+    } else if (const ViewMap* map = node->view_map()) {
+      attributes = absl::HashOf(map->starts);
+    }
+    return absl::HashOf(node->op.index(), attributes, node->operands,
+                        node->shapes[0].dimensions());
   }
 };
 
 struct SameNode {
-  static auto Fields(const Node* node) {
-    return std::tie(node->op, node->operands, node->shapes, node->text,
-                    node->numbers, node->map);
-  }
   bool operator()(const Node* a, const Node* b) const {
-    return Fields(a) == Fields(b);
+    return a->op == b->op && a->operands == b->operands &&
+           a->shapes == b->shapes;
   }
 };
 
-// A program that copies or recomputes a value twice does so to save memory.
+// Whether an equal node can stand in for this one. Copies and barriers are left
+// out, because a program that repeats them does so to save memory.
 bool MayShare(const Node& node) {
-  return node.op > Op::kParameter && node.op < Op::kWhile &&
-         node.regions.empty();
+  return node.regions.empty() &&
+         node.Is<ConstantOp, IotaOp, MapOp, ViewOp, ReshapeOp, PadOp,
+                 ConcatenateOp, ReduceOp, UpdateOp, GemmOp, SortOp,
+                 ReduceRowsOp, ScanRowsOp>();
 }
 
 void CheckShape(const Shape& shape) {
@@ -51,6 +57,7 @@ void CheckShape(const Shape& shape) {
 
 }  // namespace
 
+// A graph that is being built.
 struct Builder::Frame {
   std::shared_ptr<Graph> graph = std::make_shared<Graph>();
   absl::flat_hash_set<Node*, HashOfNode, SameNode> shared;
@@ -67,30 +74,30 @@ std::shared_ptr<Graph> Builder::Region(const std::vector<Shape>& parameters,
       frames_.emplace_back(std::make_unique<Frame>())->graph;
   graph->builder = this;
   for (const Shape& shape : parameters) {
-    const auto position = static_cast<int64_t>(graph->parameters.size());
+    const size_t position = graph->parameters.size();
     graph->parameters.push_back({Insert(
-        {.op = Op::kParameter, .shapes = {shape}, .numbers = {position}},
+        {.op = ParameterOp{position}, .shapes = {shape}},
         depth)});
   }
-  for (const Tensor& result : body(Visible(graph->parameters))) {
-    graph->results.push_back(Localise(result, depth));
+  for (const Tensor& result : body(EmptyAsConstants(graph->parameters))) {
+    graph->results.push_back(BringInto(result, depth));
   }
   frames_.pop_back();
   graph->RemoveDeadNodes();
   return graph;
 }
 
-Tensor Builder::Localise(Tensor tensor, size_t depth) {
+Tensor Builder::BringInto(Tensor tensor, size_t depth) {
   Frame& frame = *frames_[depth];
   if (tensor.node->graph == frame.graph.get()) return tensor;
-  if (tensor.is_splat() || tensor.node->op == Op::kIota) {
+  if (tensor.is_splat() || tensor.node->Is<IotaOp>()) {
     return {Insert(*tensor.node, depth)};
   }
   Require(depth > 0, "a value is used outside its region");
   const auto [found, is_new] = frame.captured.try_emplace(tensor);
   if (is_new) {
     found->second = {Insert(
-        {.op = Op::kParameter, .shapes = {tensor.shape()}, .numbers = {0}},
+        {.op = ParameterOp{}, .shapes = {tensor.shape()}},
         depth)};
     frame.graph->parameters.push_back(found->second);
     frame.graph->captures.push_back(tensor);
@@ -116,12 +123,12 @@ Node* Builder::Insert(Node node, size_t depth) {
   return added;
 }
 
-Tensors Builder::Visible(const Tensors& results) {
-  Tensors visible = results;
-  for (Tensor& tensor : visible) {
+Tensors Builder::EmptyAsConstants(const Tensors& results) {
+  Tensors replaced = results;
+  for (Tensor& tensor : replaced) {
     if (tensor.size() == 0) tensor = Constant(tensor.shape(), "");
   }
-  return visible;
+  return replaced;
 }
 
 Tensors Builder::Add(Node node) {
@@ -129,14 +136,14 @@ Tensors Builder::Add(Node node) {
   for (const auto& region : node.regions) {
     const size_t own = region->parameters.size() - region->captures.size();
     for (size_t i = 0; i < region->captures.size(); ++i) {
-      region->parameters[own + i].node->numbers = {std::ssize(node.operands)};
+      region->parameters[own + i].node->op = ParameterOp{node.operands.size()};
       node.operands.push_back(region->captures[i]);
     }
     region->captures.clear();
   }
   const size_t depth = frames_.size() - 1;
-  for (Tensor& operand : node.operands) operand = Localise(operand, depth);
-  return Visible(Insert(std::move(node), depth)->results());
+  for (Tensor& operand : node.operands) operand = BringInto(operand, depth);
+  return EmptyAsConstants(Insert(std::move(node), depth)->results());
 }
 
 Tensor Builder::AddOne(Node node) { return Add(std::move(node))[0]; }
@@ -148,10 +155,11 @@ Tensor Builder::Constant(const Shape& shape, std::string bytes) {
     bytes.clear();
   } else if (bytes.compare(width, std::string::npos, bytes, 0,
                            bytes.size() - width) == 0) {
+    // The bytes equal themselves shifted by one element, so this is a splat.
     bytes.resize(width);
   }
   return {
-      Insert({.op = Op::kConstant, .shapes = {shape}, .text = std::move(bytes)},
+      Insert({.op = ConstantOp{std::move(bytes)}, .shapes = {shape}},
              frames_.size() - 1)};
 }
 

@@ -28,6 +28,7 @@ class Builder {
   std::shared_ptr<Graph> Region(const std::vector<Shape>& parameters,
                                 Body body);
 
+  // These add a node to the current graph, and return its results or its first.
   Tensors Add(Node node);
   Tensor AddOne(Node node);
 
@@ -41,9 +42,11 @@ class Builder {
  private:
   struct Frame;
 
-  Tensor Localise(Tensor tensor, size_t depth);
+  // Returns what stands for `tensor` in the graph at `depth`: itself, a copy of
+  // its node if that has no operands, or a parameter that captures it.
+  Tensor BringInto(Tensor tensor, size_t depth);
   Node* Insert(Node node, size_t depth);
-  Tensors Visible(const Tensors& results);
+  Tensors EmptyAsConstants(const Tensors& results);
 
   std::vector<std::unique_ptr<Frame>> frames_;
 };

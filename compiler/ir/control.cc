@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "sluice/compiler/ir/arithmetic.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -17,19 +17,19 @@ namespace {
 std::optional<int64_t> TripCount(const Tensors& initial, const Graph& condition,
                                  const Graph& body) {
   const Node& test = *condition.results[0].node;
-  if (condition.has_effects || test.op != Op::kMap || test.text != "Less") {
+  if (condition.has_effects || !test.Applies(Function::kLess)) {
     return std::nullopt;
   }
   const size_t i = std::ranges::find(condition.parameters, test.operands[0]) -
                    condition.parameters.begin();
   if (i >= initial.size()) return std::nullopt;
-  const Node& step = *body.results[i].node;
+  const Node& increment = *body.results[i].node;
   const std::optional<int64_t> first = initial[i].AsInteger();
   const std::optional<int64_t> end = test.operands[1].AsInteger();
   int64_t count = 0;
-  if (!first || !end || step.op != Op::kMap || step.text != "Add" ||
-      step.operands[0] != body.parameters[i] ||
-      step.operands[1].AsInteger() != 1 ||
+  if (!first || !end || !increment.Applies(Function::kAdd) ||
+      increment.operands[0] != body.parameters[i] ||
+      increment.operands[1].AsInteger() != 1 ||
       __builtin_sub_overflow(*end, *first, &count)) {
     return std::nullopt;
   }
@@ -41,17 +41,17 @@ std::optional<int64_t> TripCount(const Tensors& initial, const Graph& condition,
 Tensors While(Builder& builder, const Tensors& initial, Builder::Body condition,
               Builder::Body body) {
   Node node = {
-      .op = Op::kWhile, .operands = initial, .shapes = ShapesOf(initial)};
+      .op = WhileOp{}, .operands = initial, .shapes = ShapesOf(initial)};
   const std::shared_ptr<Graph> test = builder.Region(node.shapes, condition);
-  const std::shared_ptr<Graph> pass = builder.Region(node.shapes, body);
+  const std::shared_ptr<Graph> repeated = builder.Region(node.shapes, body);
   Require(ShapesOf(test->results) == std::vector{Shape(ElementType::kPred, {})},
           "the condition does not return one pred");
-  Require(ShapesOf(pass->results) == node.shapes,
+  Require(ShapesOf(repeated->results) == node.shapes,
           "the body does not return what it takes");
-  node.regions = {pass};
-  if (const std::optional<int64_t> count = TripCount(initial, *test, *pass)) {
+  node.regions = {repeated};
+  if (const std::optional<int64_t> count = TripCount(initial, *test, *repeated)) {
     if (*count == 0) return initial;
-    node.numbers = {*count};
+    node.op = WhileOp{count};
   } else {
     node.regions.push_back(test);
   }
@@ -60,19 +60,19 @@ Tensors While(Builder& builder, const Tensors& initial, Builder::Body condition,
 
 Tensors Repeat(
     int64_t count, Tensors initial,
-    absl::FunctionRef<Tensors(Tensor pass, const Tensors& state)> body) {
+    absl::FunctionRef<Tensors(Tensor iteration, const Tensors& state)> body) {
   Require(count <= INT32_MAX, "a size is too large");
   Builder& builder = initial[0].builder();
   initial.push_back(Scalar(builder, ElementType::kS32, 0));
   Tensors results = While(
       builder, initial,
       [&](const Tensors& state) -> Tensors {
-        return {Less(state.back(), Like(state.back(), count))};
+        return {Less(state.back(), ScalarLike(state.back(), count))};
       },
       [&](const Tensors& state) {
-        const Tensor pass = state.back();
-        Tensors next = body(pass, {state.begin(), state.end() - 1});
-        next.push_back(pass + Like(pass, 1));
+        const Tensor iteration = state.back();
+        Tensors next = body(iteration, {state.begin(), state.end() - 1});
+        next.push_back(iteration + ScalarLike(iteration, 1));
         return next;
       });
   results.pop_back();
@@ -89,7 +89,7 @@ Tensors Case(Tensor selector, size_t branches,
   if (const std::optional<int64_t> known = selector.AsInteger()) {
     return body(std::min<size_t>(is_pred ? 1 - *known : *known, branches - 1));
   }
-  Node node = {.op = Op::kCase, .operands = {selector}};
+  Node node = {.op = CaseOp{}, .operands = {selector}};
   for (size_t i = 0; i < branches; ++i) {
     node.regions.push_back(
         selector.builder().Region({}, [&](const Tensors&) { return body(i); }));
@@ -103,7 +103,7 @@ Tensors Case(Tensor selector, size_t branches,
 
 Tensor Transfer(Tensor x, MemoryKind destination, std::optional<Tensor> after) {
   return x.builder().AddOne(
-      {.op = Op::kTransfer,
+      {.op = TransferOp{},
        .operands = after ? Tensors{x, *after} : Tensors{x},
        .shapes = {x.shape()},
        .memory = {destination}});

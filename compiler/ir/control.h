@@ -18,13 +18,14 @@ namespace sluice::compiler {
 Tensors While(Builder& builder, const Tensors& initial, Builder::Body condition,
               Builder::Body body);
 
-// `body` takes the state to the next. `pass` is an s32 that counts from 0.
+// A loop of `count` iterations. `body` returns the next state, and `iteration`
+// is an s32 that counts from 0.
 Tensors Repeat(
     int64_t count, Tensors initial,
-    absl::FunctionRef<Tensors(Tensor pass, const Tensors& state)> body);
+    absl::FunctionRef<Tensors(Tensor iteration, const Tensors& state)> body);
 
-// An s32 is the number of a branch, and picks the last if it is out of range.
-// A pred picks the first of two if it is true.
+// An s32 selector is the number of a branch, and picks the last if it is out of
+// range. A pred picks the first of two if it is true.
 Tensors Case(Tensor selector, size_t branches,
              absl::FunctionRef<Tensors(size_t branch)> body);
 

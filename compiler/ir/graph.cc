@@ -6,11 +6,12 @@
 #include <memory>
 #include <optional>
 #include <ranges>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 
@@ -26,17 +27,21 @@ int64_t Tensor::dim(int64_t axis) const {
   return shape().dimensions()[axis];
 }
 
+const std::string& Tensor::bytes() const {
+  return node->As<ConstantOp>().bytes;
+}
+
 bool Tensor::is_splat() const {
-  return node->op == Op::kConstant &&
-         std::cmp_less_equal(node->text.size(), HostByteWidth(type()));
+  return node->Is<ConstantOp>() &&
+         std::cmp_less_equal(bytes().size(), HostByteWidth(type()));
 }
 
 std::optional<int64_t> Tensor::AsInteger() const {
   if (!is_splat() || size() == 0 || !(IsInteger(type()) || type() == kPred)) {
     return std::nullopt;
   }
-  int64_t value = IsSigned(type()) && (node->text.back() & 0x80) != 0 ? -1 : 0;
-  std::memcpy(&value, node->text.data(), node->text.size());
+  int64_t value = IsSigned(type()) && (bytes().back() & 0x80) != 0 ? -1 : 0;
+  std::memcpy(&value, bytes().data(), bytes().size());
   if (type() == kU64 && value < 0) return std::nullopt;
   return value;
 }
@@ -49,18 +54,25 @@ Tensors Node::results() {
   return all;
 }
 
+bool Node::Applies(Function function) const {
+  return Is<MapOp>() && As<MapOp>().function == function;
+}
+
+const ViewMap* Node::view_map() const {
+  if (Is<ViewOp>()) return &As<ViewOp>().map;
+  return Is<UpdateOp>() ? &As<UpdateOp>().map : nullptr;
+}
+
 bool Node::has_effects() const {
-  return op == Op::kSend || op == Op::kRecv ||
-         (op == Op::kHostCall && regions.empty() && numbers[0] != 0) ||
+  return Is<SendOp, RecvOp>() ||
+         (Is<HostCallOp>() && As<HostCallOp>().has_side_effects) ||
          std::ranges::any_of(
              regions, [](const auto& region) { return region->has_effects; });
 }
 
-size_t Node::targets() const {
-  if (op == Op::kHostCall) return regions.empty() ? numbers[1] : 0;
-  const bool updates =
-      op == Op::kUpdate || op == Op::kWriteWindow || op == Op::kWhile;
-  return updates ? shapes.size() : 0;
+size_t Node::updated_count() const {
+  if (Is<HostCallOp>()) return As<HostCallOp>().updated_count;
+  return Is<UpdateOp, WriteWindowOp, WhileOp>() ? shapes.size() : 0;
 }
 
 void Graph::RemoveDeadNodes() {
@@ -83,77 +95,6 @@ void Graph::RemoveDeadNodes() {
   captures.resize(kept);
   std::erase_if(nodes,
                 [&](const auto& node) { return !live.contains(node.get()); });
-}
-
-bool IsSigned(ElementType type) { return type >= kS2 && type <= kS64; }
-bool IsUnsigned(ElementType type) { return type >= kU2 && type <= kU64; }
-bool IsInteger(ElementType type) { return IsSigned(type) || IsUnsigned(type); }
-bool IsReal(ElementType type) { return type >= kF8E4M3FN && type <= kF64; }
-bool IsComplex(ElementType type) { return type == kC64 || type == kC128; }
-bool IsPacked(ElementType type) { return BitWidth(type) < 8; }
-
-ElementType UnsignedOfWidth(int bits) {
-  for (const ElementType type : {kU2, kU4, kU8, kU16, kU32}) {
-    if (BitWidth(type) == bits) return type;
-  }
-  return kU64;
-}
-
-ElementType SignedOfWidth(int bits) {
-  for (const ElementType type : {kS2, kS4, kS8, kS16, kS32}) {
-    if (BitWidth(type) == bits) return type;
-  }
-  return kS64;
-}
-
-ElementType PartOf(ElementType type) {
-  if (!IsComplex(type)) return type;
-  return type == kC64 ? kF32 : kF64;
-}
-
-ElementType Widened(ElementType type) {
-  if (IsPacked(type)) return IsSigned(type) ? kS8 : kU8;
-  return IsReal(type) && BitWidth(type) < 32 ? kF32 : type;
-}
-
-Dims DimsOf(const Shape& shape) {
-  return {shape.dimensions().begin(), shape.dimensions().end()};
-}
-
-int64_t Product(const Dims& dims) {
-  int64_t product = 1;
-  for (const int64_t dim : dims) product = Times(product, dim);
-  return product;
-}
-
-Dims Range(int64_t begin, int64_t end) {
-  Require(end - begin <= Shape::kMaxRank, "a dimension is out of range");
-  Dims range;
-  for (int64_t i = begin; i < end; ++i) range.push_back(i);
-  return range;
-}
-
-Dims Join(Dims first, const Dims& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Dims Pick(const Dims& dims, const Dims& axes) {
-  Dims picked;
-  for (const int64_t axis : axes) picked.push_back(dims.at(axis));
-  return picked;
-}
-
-bool Contains(const Dims& dims, int64_t value) {
-  return std::ranges::find(dims, value) != dims.end();
-}
-
-Dims OtherAxes(int64_t rank, const Dims& axes) {
-  Dims others = Range(0, rank);
-  std::erase_if(others, [&](int64_t axis) { return Contains(axes, axis); });
-  Require(std::cmp_equal(others.size() + axes.size(), rank),
-          "a dimension is repeated or out of range");
-  return others;
 }
 
 }  // namespace sluice::compiler

@@ -6,13 +6,12 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/builder.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -24,10 +23,10 @@ using enum ElementType;
 constexpr int64_t kLongRow = 1 << 15;
 constexpr int64_t kFewRows = 16;
 
-Tensor Identity(std::string_view monoid, Builder& builder, ElementType type) {
-  if (monoid == "Multiply") return Scalar(builder, type, 1);
-  const bool greatest = monoid == "Minimum" || monoid == "And";
-  if (monoid != "Maximum" && !greatest) return Scalar(builder, type, 0);
+Tensor Identity(Function monoid, Builder& builder, ElementType type) {
+  if (monoid == Function::kMultiply) return Scalar(builder, type, 1);
+  const bool greatest = monoid == Function::kMinimum || monoid == Function::kAnd;
+  if (monoid != Function::kMaximum && !greatest) return Scalar(builder, type, 0);
   if (type == kPred) return Scalar(builder, type, greatest ? 1 : 0);
   if (IsReal(type)) {
     const double infinity = std::numeric_limits<double>::infinity();
@@ -37,27 +36,27 @@ Tensor Identity(std::string_view monoid, Builder& builder, ElementType type) {
   if (IsPacked(type)) {
     const int values = 1 << BitWidth(type);
     const int least = IsSigned(type) ? -values / 2 : 0;
-    if (IsSigned(type) && monoid == "And") return Scalar(builder, type, -1);
+    if (IsSigned(type) && monoid == Function::kAnd) return Scalar(builder, type, -1);
     return Scalar(builder, type, greatest ? least + values - 1 : least);
   }
-  if (IsSigned(type) && monoid != "And") bytes.back() ^= '\x80';
+  if (IsSigned(type) && monoid != Function::kAnd) bytes.back() ^= '\x80';
   return builder.Constant(Shape(type, {}), std::move(bytes));
 }
 
-std::optional<int64_t> LibraryReduction(std::string_view monoid, Tensor x) {
+// The library's name for the reduction, if it can do it on `x`.
+std::optional<Reduction> LibraryReduction(Function monoid, Tensor x) {
   if (x.size() > INT32_MAX || IsComplex(x.type()) || x.type() == kPred) {
     return std::nullopt;
   }
-  for (const auto& [name, reduction] : {std::pair{"Add", Reduction::kSum},
-                                        {"Multiply", Reduction::kProduct},
-                                        {"Minimum", Reduction::kMinimum},
-                                        {"Maximum", Reduction::kMaximum}}) {
-    if (monoid == name) return static_cast<int64_t>(reduction);
-  }
+  if (monoid == Function::kAdd) return Reduction::kSum;
+  if (monoid == Function::kMultiply) return Reduction::kProduct;
+  if (monoid == Function::kMinimum) return Reduction::kMinimum;
+  if (monoid == Function::kMaximum) return Reduction::kMaximum;
   return std::nullopt;
 }
 
-// A factor as [batch, outer, inner], or transposed if only that needs no copy.
+// Arranges a factor as [batch, outer, inner], or as [batch, inner, outer] if that
+// is less work. The flag says that it is the second.
 std::pair<Tensor, bool> AsMatrices(Tensor x, const Dims& batch,
                                    const Dims& outer, const Dims& inner) {
   const auto arrange = [&](const Dims& rows, const Dims& columns) {
@@ -70,13 +69,13 @@ std::pair<Tensor, bool> AsMatrices(Tensor x, const Dims& batch,
   };
   // How hard it is to make: no work, a copy of rows, or a transposition.
   const auto effort = [](Tensor arranged) {
-    if (arranged.node->op == Op::kReshape)
+    if (arranged.node->Is<ReshapeOp>())
       arranged = arranged.node->operands[0];
     const Node& node = *arranged.node;
-    if (node.op != Op::kView || ContiguousStart(node)) return 0;
+    if (!node.Is<ViewOp>() || ContiguousStart(node)) return 0;
     for (int i = arranged.rank(); i-- > 0;) {
       if (arranged.dim(i) == 1) continue;
-      return node.map.axes[i] == node.operands[0].rank() - 1 ? 1 : 2;
+      return node.As<ViewOp>().map.axes[i] == node.operands[0].rank() - 1 ? 1 : 2;
     }
     return 0;
   };
@@ -99,53 +98,48 @@ void ExpectCombiner(const Graph& graph, size_t results) {
   }
 }
 
-std::string_view MonoidOf(const Graph& combiner) {
-  if (combiner.results.size() != 1) return "";
+std::optional<Function> MonoidOf(const Graph& combiner) {
+  if (combiner.results.size() != 1) return std::nullopt;
   const Node& node = *combiner.results[0].node;
-  if (node.op != Op::kMap ||
+  if (!node.Is<MapOp>() ||
       !std::ranges::is_permutation(node.operands, combiner.parameters)) {
-    return "";
+    return std::nullopt;
   }
-  for (const std::string_view name : {"Add", "Multiply"}) {
-    if (node.text == name) return name;
-  }
-  if (IsComplex(node.shapes[0].element_type())) return "";
-  for (const std::string_view name :
-       {"Maximum", "Minimum", "And", "Or", "Xor"}) {
-    if (node.text == name) return name;
-  }
-  return "";
+  const Function function = node.As<MapOp>().function;
+  // Complex numbers have no least or greatest value to start from.
+  const bool is_monoid =
+      IsComplex(node.shapes[0].element_type())
+          ? function == Function::kAdd || function == Function::kMultiply
+          : IsMonoid(function);
+  return is_monoid ? std::optional(function) : std::nullopt;
 }
 
-Tensor Reduce(std::string_view monoid, Tensor x, const Dims& axes) {
+Tensor Reduce(Function monoid, Tensor x, const Dims& axes) {
   const Dims kept = OtherAxes(x.rank(), axes);
   const Dims dims = Pick(x.dims(), kept);
   const int64_t rows = Product(dims);
   if (rows == x.size()) return Reshape(x, dims);
   const Tensor wide = Convert(x, Widened(x.type()));
   Node node = {.shapes = {Shape(wide.type(), dims)}};
-  const std::optional<int64_t> library = LibraryReduction(monoid, x);
+  const std::optional<Reduction> library = LibraryReduction(monoid, x);
   if (library && rows > 0 && rows <= kFewRows && x.size() >= rows * kLongRow) {
-    node.op = Op::kReduceRows;
+    node.op = ReduceRowsOp{*library};
     node.operands = {
         Reshape(Transpose(wide, Join(kept, OtherAxes(x.rank(), kept))),
                 {rows, x.size() / rows})};
-    node.numbers = {*library};
   } else {
     const Tensor identity = Identity(monoid, x.builder(), wide.type());
     if (x.size() == 0) return Broadcast(Convert(identity, x.type()), dims, {});
-    node.op = Op::kReduce;
+    node.op = ReduceOp{axes, monoid};
     node.operands = {wide, identity};
-    node.text = monoid;
-    node.numbers = axes;
   }
   return Convert(x.builder().AddOne(std::move(node)), x.type());
 }
 
-bool IsIdentity(std::string_view monoid, Tensor x) {
+bool IsIdentity(Function monoid, Tensor x) {
   if (!x.is_splat() || x.rank() != 0) return false;
   const Tensor identity = Identity(monoid, x.builder(), x.type());
-  return identity.is_splat() && identity.node->text == x.node->text;
+  return identity.is_splat() && identity.bytes() == x.bytes();
 }
 
 Tensors Reduce(const std::shared_ptr<Graph>& combiner, Tensors arrays,
@@ -166,14 +160,12 @@ Tensors Reduce(const std::shared_ptr<Graph>& combiner, Tensors arrays,
     for (Tensor& start : starts) start = Broadcast(start, dims, {});
     return starts;
   }
-  if (const std::string_view monoid = MonoidOf(*combiner); !monoid.empty()) {
-    const Tensor total = Reduce(monoid, arrays[0], axes);
-    return {IsIdentity(monoid, starts[0]) ? total
-                                          : Map(monoid, {total, starts[0]})};
+  if (const std::optional<Function> monoid = MonoidOf(*combiner)) {
+    const Tensor total = Reduce(*monoid, arrays[0], axes);
+    return {IsIdentity(*monoid, starts[0]) ? total
+                                          : Map(*monoid, {total, starts[0]})};
   }
-  Node node = {.op = Op::kReduce,
-               .operands = arrays,
-               .numbers = axes,
+  Node node = {.op = ReduceOp{axes}, .operands = arrays,
                .regions = {combiner}};
   for (const Tensor& start : starts) {
     node.operands.push_back(start);
@@ -182,21 +174,18 @@ Tensors Reduce(const std::shared_ptr<Graph>& combiner, Tensors arrays,
   return arrays[0].builder().Add(std::move(node));
 }
 
-std::optional<Tensor> Scan(std::string_view monoid, Tensor x, int64_t axis) {
-  if (monoid == "Add" && IsComplex(x.type())) {
+std::optional<Tensor> Scan(Function monoid, Tensor x, int64_t axis) {
+  if (monoid == Function::kAdd && IsComplex(x.type())) {
     const std::optional<Tensor> real = Scan(monoid, RealPart(x), axis);
     const std::optional<Tensor> imaginary =
         Scan(monoid, ImaginaryPart(x), axis);
     if (real && imaginary) return MakeComplex(*real, *imaginary);
   }
-  const std::optional<int64_t> library = LibraryReduction(monoid, x);
+  const std::optional<Reduction> library = LibraryReduction(monoid, x);
   if (!library) return std::nullopt;
   const int64_t last = x.rank() - 1;
   const Tensor rows = Convert(SwapAxes(x, axis, last), Widened(x.type()));
-  const Tensor scanned = x.builder().AddOne({.op = Op::kScanRows,
-                                             .operands = {rows},
-                                             .shapes = {rows.shape()},
-                                             .numbers = {*library}});
+  const Tensor scanned = x.builder().AddOne({.op = ScanRowsOp{*library}, .operands = {rows}, .shapes = {rows.shape()}});
   return SwapAxes(Convert(scanned, x.type()), axis, last);
 }
 
@@ -230,31 +219,30 @@ Tensor Dot(Tensor a, Tensor b, ElementType type, const DotOptions& options) {
   const int64_t m = Product(rows);
   const int64_t n = Product(columns);
   const int64_t k = Product(summed);
-  const bool multiplies = IsReal(type) && k > 1 && m * n > 1 &&
+  const bool uses_gemm = IsReal(type) && k > 1 && m * n > 1 &&
                           (count == 1 || (m > 1 && n > 1)) &&
                           std::max({count, m, n, k}) <= INT32_MAX;
-  const bool halves = multiplies && a.type() == b.type() &&
+  const bool keeps_16_bits = uses_gemm && a.type() == b.type() &&
                       BitWidth(a.type()) == 16 && IsReal(a.type()) &&
                       (type == a.type() || type == kF32);
-  ElementType sums = halves ? type : Widened(type);
+  ElementType sums = keeps_16_bits ? type : Widened(type);
   if (IsReal(type) && (a.type() == kF64 || b.type() == kF64)) sums = kF64;
-  if (!halves) {
+  if (!keeps_16_bits) {
     a = Convert(a, sums);
     b = Convert(b, sums);
   }
 
-  if (multiplies) {
+  if (uses_gemm) {
     const auto [left, transpose_a] = AsMatrices(a, a_batch, a_kept, a_summed);
     const auto [right, transpose_b] = AsMatrices(b, b_batch, b_summed, b_kept);
     const Tensor product = a.builder().AddOne(
-        {.op = Op::kGemm,
+        {.op = GemmOp{transpose_a, transpose_b, precision},
          .operands = {left, right},
-         .shapes = {Shape(sums, count == 1 ? Dims{m, n} : Dims{count, m, n})},
-         .numbers = {transpose_a, transpose_b,
-                     static_cast<int64_t>(precision)}});
+         .shapes = {Shape(sums, count == 1 ? Dims{m, n} : Dims{count, m, n})}});
     return Convert(Reshape(product, dims), type);
   }
 
+  // Any other product is a reduction over an array of all the terms, which fuses.
   // The sum runs innermost if the larger factor is stored that way.
   const bool sum_last = a.size() > b.size() ? Contains(a_summed, a.rank() - 1)
                                             : Contains(b_summed, b.rank() - 1);
@@ -269,7 +257,7 @@ Tensor Dot(Tensor a, Tensor b, ElementType type, const DotOptions& options) {
   const Tensor products =
       spread(a, Join(Join(a_batch, a_kept), a_summed), m, 1) *
       spread(b, Join(Join(b_batch, b_kept), b_summed), n, 2);
-  return Convert(Reshape(Reduce("Add", products, {k_axis}), dims), type);
+  return Convert(Reshape(Reduce(Function::kAdd, products, {k_axis}), dims), type);
 }
 
 }  // namespace sluice::compiler

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string_view>
 
 #include "sluice/compiler/ir/graph.h"
 #include "sluice/thunks/program_builder.h"
@@ -16,21 +15,21 @@ namespace sluice::compiler {
 // Refuses a graph that does not take two scalars for each one that it returns.
 void ExpectCombiner(const Graph& graph, size_t results);
 
-// If the combiner is Add, Multiply, Maximum, Minimum, And, Or or Xor, which may
-// be applied in any order: that name. Otherwise nothing.
-std::string_view MonoidOf(const Graph& combiner);
+// The function that the combiner applies, if that is all it does and the
+// function may be applied in any order.
+std::optional<Function> MonoidOf(const Graph& combiner);
 
-Tensor Reduce(std::string_view monoid, Tensor x, const Dims& axes);
+Tensor Reduce(Function monoid, Tensor x, const Dims& axes);
 
 // Combines the elements in row-major order, unless the combiner is a monoid.
 Tensors Reduce(const std::shared_ptr<Graph>& combiner, Tensors arrays,
                const Tensors& initial, const Dims& axes);
 
-// Whether `x` is known to leave any element as it is.
-bool IsIdentity(std::string_view monoid, Tensor x);
+// Whether `x` is known to be the monoid's identity.
+bool IsIdentity(Function monoid, Tensor x);
 
 // The running reduction along an axis, if the library has it.
-std::optional<Tensor> Scan(std::string_view monoid, Tensor x, int64_t axis);
+std::optional<Tensor> Scan(Function monoid, Tensor x, int64_t axis);
 
 struct DotOptions {
   Dims a_batch;

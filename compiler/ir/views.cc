@@ -9,7 +9,7 @@
 
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/builder.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -19,14 +19,15 @@ constexpr int64_t kNoAxis = ViewMap::kNoAxis;
 // A kernel tries the parts one by one, so more than this become a tree.
 constexpr size_t kMostParts = 8;
 
-// Checks the map, and gives it the one form of all that mean the same.
+// Checks the map, and puts it in canonical form, so that equal views compare
+// equal.
 void Normalise(ViewMap& map, const Dims& dims, Tensor array,
                const Tensors& offsets) {
   Require(map.axes.size() == dims.size() && map.strides.size() == dims.size() &&
               std::cmp_equal(map.starts.size(), array.rank()) &&
-              map.shifted.size() == offsets.size(),
+              map.offset_axes.size() == offsets.size(),
           "a list does not have one entry for each dimension");
-  OtherAxes(array.rank(), map.shifted);
+  OtherAxes(array.rank(), map.offset_axes);
   for (const Tensor& offset : offsets) {
     Require(IsInteger(offset.type()) &&
                 (offset.rank() == 0 || offset.dims() == dims),
@@ -37,9 +38,10 @@ void Normalise(ViewMap& map, const Dims& dims, Tensor array,
     map.axes[i] = kNoAxis;
     map.strides[i] = 0;
   }
-  Slack(map, dims, array.dims());
+  LargestOffsets(map, dims, array.dims());
 }
 
+// The map of a view, `outer`, of a view, `inner`. Neither has offsets.
 ViewMap Compose(const ViewMap& inner, const ViewMap& outer) {
   ViewMap map = {outer.axes, outer.strides, inner.starts};
   for (size_t i = 0; i < inner.axes.size(); ++i) {
@@ -56,7 +58,7 @@ ViewMap Compose(const ViewMap& inner, const ViewMap& outer) {
 
 }  // namespace
 
-Dims Slack(const ViewMap& map, const Dims& dims, const Dims& array_dims) {
+Dims LargestOffsets(const ViewMap& map, const Dims& dims, const Dims& array_dims) {
   Dims least = map.starts;
   Dims most = map.starts;
   for (size_t i = 0; i < dims.size(); ++i) {
@@ -64,32 +66,34 @@ Dims Slack(const ViewMap& map, const Dims& dims, const Dims& array_dims) {
     const int64_t reach = Times(map.strides[i], dims[i] - 1);
     (reach < 0 ? least : most).at(map.axes[i]) += reach;
   }
-  Dims slack;
+  Dims largest;
   for (size_t axis = 0; axis < most.size(); ++axis) {
-    slack.push_back(array_dims[axis] - 1 - most[axis]);
-    Require(least[axis] >= 0 && slack.back() >= 0,
+    largest.push_back(array_dims[axis] - 1 - most[axis]);
+    Require(least[axis] >= 0 && largest.back() >= 0,
             "a slice or a window does not fit in its array");
   }
-  return slack;
+  return largest;
 }
 
 std::optional<int64_t> ContiguousStart(const Node& node) {
-  if (node.op == Op::kReshape) return 0;
-  if (node.op != Op::kView || !node.map.shifted.empty()) return std::nullopt;
+  if (node.Is<ReshapeOp>()) return 0;
+  if (!node.Is<ViewOp>()) return std::nullopt;
+  const ViewMap& map = node.As<ViewOp>().map;
+  if (!map.offset_axes.empty()) return std::nullopt;
   const Dims array = node.operands[0].dims();
-  Dims steps(array.size());
+  Dims array_strides(array.size());
   int64_t start = 0;
-  int64_t step = 1;
-  for (size_t axis = array.size(); axis-- > 0; step *= array[axis]) {
-    steps[axis] = step;
-    start += step * node.map.starts[axis];
+  int64_t stride = 1;
+  for (size_t axis = array.size(); axis-- > 0; stride *= array[axis]) {
+    array_strides[axis] = stride;
+    start += stride * map.starts[axis];
   }
   const Dims dims = DimsOf(node.shapes[0]);
-  step = 1;
-  for (size_t i = dims.size(); i-- > 0; step *= dims[i]) {
+  stride = 1;
+  for (size_t i = dims.size(); i-- > 0; stride *= dims[i]) {
     if (dims[i] > 1 &&
-        (node.map.axes[i] == kNoAxis ||
-         node.map.strides[i] * steps[node.map.axes[i]] != step)) {
+        (map.axes[i] == kNoAxis ||
+         map.strides[i] * array_strides[map.axes[i]] != stride)) {
       return std::nullopt;
     }
   }
@@ -100,20 +104,18 @@ Tensor View(Tensor x, const Dims& dims, ViewMap map, const Tensors& offsets) {
   const Shape shape(x.type(), dims);
   if (shape.element_count() == 0) return x.builder().Zeros(shape);
   Normalise(map, dims, x, offsets);
-  if (x.is_splat()) return x.builder().Constant(shape, x.node->text);
-  if (offsets.empty() && x.node->op == Op::kView &&
-      x.node->map.shifted.empty()) {
-    return View(x.node->operands[0], dims, Compose(x.node->map, map));
+  if (x.is_splat()) return x.builder().Constant(shape, x.bytes());
+  if (offsets.empty() && x.node->Is<ViewOp>() &&
+      x.node->As<ViewOp>().map.offset_axes.empty()) {
+    return View(x.node->operands[0], dims, Compose(x.node->As<ViewOp>().map, map));
   }
+  // A view that fills its array leaves its offsets no room.
   if (x.size() == shape.element_count() && !offsets.empty() &&
-      std::ranges::count(Slack(map, dims, x.dims()), 0) == x.rank()) {
-    map.shifted.clear();
+      std::ranges::count(LargestOffsets(map, dims, x.dims()), 0) == x.rank()) {
+    map.offset_axes.clear();
     return View(x, dims, std::move(map));
   }
-  Node node = {.op = Op::kView,
-               .operands = {x},
-               .shapes = {shape},
-               .map = std::move(map)};
+  Node node = {.op = ViewOp{std::move(map)}, .operands = {x}, .shapes = {shape}};
   node.operands.insert(node.operands.end(), offsets.begin(), offsets.end());
   if (x.size() == shape.element_count() && ContiguousStart(node)) {
     return Reshape(x, dims);
@@ -129,11 +131,11 @@ Tensor Reshape(Tensor x, const Dims& dims) {
   const Shape shape(x.type(), dims);
   Require(shape.element_count() == x.size(),
           "a reshape changes the number of elements");
-  if (x.node->op == Op::kReshape) x = x.node->operands[0];
+  if (x.node->Is<ReshapeOp>()) x = x.node->operands[0];
   if (x.shape() == shape) return x;
-  if (x.is_splat()) return x.builder().Constant(shape, x.node->text);
+  if (x.is_splat()) return x.builder().Constant(shape, x.bytes());
   return x.builder().AddOne(
-      {.op = Op::kReshape, .operands = {x}, .shapes = {shape}});
+      {.op = ReshapeOp{}, .operands = {x}, .shapes = {shape}});
 }
 
 Tensor Broadcast(Tensor x, const Dims& dims, const Dims& axes) {
@@ -182,14 +184,14 @@ Tensor SliceAxis(Tensor x, int64_t axis, int64_t start, int64_t size) {
 
 Tensor DynamicSlice(Tensor x, const Tensors& starts, const Dims& sizes) {
   ViewMap map = IdentityMap(x.rank());
-  map.shifted = map.axes;
+  map.offset_axes = map.axes;
   return View(x, sizes, std::move(map), starts);
 }
 
 Tensor TakeAlong(Tensor x, Tensor positions, int64_t axis) {
   ViewMap map = IdentityMap(x.rank());
   map.axes.at(axis) = kNoAxis;
-  map.shifted = {axis};
+  map.offset_axes = {axis};
   return View(x, positions.dims(), std::move(map), {positions});
 }
 
@@ -208,10 +210,7 @@ Tensor Pad(Tensor x, Tensor filler, const Dims& low, const Dims& high,
   }
   if (x.size() == 0) return Broadcast(filler, dims, {});
   if (dims == x.dims() && map == IdentityMap(x.rank())) return x;
-  return x.builder().AddOne({.op = Op::kPad,
-                             .operands = {x, filler},
-                             .shapes = {Shape(x.type(), dims)},
-                             .map = std::move(map)});
+  return x.builder().AddOne({.op = PadOp{map.starts, map.strides}, .operands = {x, filler}, .shapes = {Shape(x.type(), dims)}});
 }
 
 Tensor Concatenate(Tensors parts, int64_t axis) {
@@ -235,10 +234,7 @@ Tensor Concatenate(Tensors parts, int64_t axis) {
     }
     return Concatenate(std::move(groups), axis);
   }
-  return first.builder().AddOne({.op = Op::kConcatenate,
-                                 .operands = std::move(parts),
-                                 .shapes = {Shape(first.type(), dims)},
-                                 .numbers = {axis}});
+  return first.builder().AddOne({.op = ConcatenateOp{axis}, .operands = std::move(parts), .shapes = {Shape(first.type(), dims)}});
 }
 
 Tensors Update(const Tensors& arrays, const Tensors& updates, ViewMap map,
@@ -254,10 +250,7 @@ Tensors Update(const Tensors& arrays, const Tensors& updates, ViewMap map,
   }
   if (updates[0].size() == 0 || arrays[0].size() == 0) return arrays;
   Normalise(map, updates[0].dims(), arrays[0], offsets);
-  Node node = {.op = Op::kUpdate,
-               .shapes = ShapesOf(arrays),
-               .numbers = {kind},
-               .map = std::move(map)};
+  Node node = {.op = UpdateOp{std::move(map), kind}, .shapes = ShapesOf(arrays)};
   for (const Tensors* group : {&arrays, &updates, &offsets}) {
     node.operands.insert(node.operands.end(), group->begin(), group->end());
   }
@@ -268,8 +261,8 @@ Tensors Update(const Tensors& arrays, const Tensors& updates, ViewMap map,
 Tensor DynamicUpdateSlice(Tensor x, Tensor window, const Tensors& starts) {
   if (window.shape() == x.shape()) return window;
   ViewMap map = IdentityMap(x.rank());
-  map.shifted = map.axes;
-  return Update({x}, {window}, std::move(map), starts, kWindow)[0];
+  map.offset_axes = map.axes;
+  return Update({x}, {window}, std::move(map), starts, UpdateKind::kWindow)[0];
 }
 
 }  // namespace sluice::compiler

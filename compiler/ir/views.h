@@ -30,23 +30,25 @@ Tensor Reverse(Tensor x, const Dims& axes);
 Tensor SliceAxis(Tensor x, int64_t axis, int64_t start, int64_t size);
 Tensor DynamicSlice(Tensor x, const Tensors& starts, const Dims& sizes);
 
-// For each index, x's element there, but with the index along `axis` replaced.
+// NumPy's take_along_axis: `positions` replaces the index along `axis`.
 Tensor TakeAlong(Tensor x, Tensor positions, int64_t axis);
 
 Tensor Pad(Tensor x, Tensor filler, const Dims& low, const Dims& high,
            const Dims& interior);
 Tensor Concatenate(Tensors parts, int64_t axis);
 
-// See Op::kUpdate. With no combiner, updates replace elements.
+// See UpdateOp. With no combiner, updates replace elements.
 Tensors Update(const Tensors& arrays, const Tensors& updates, ViewMap map,
                const Tensors& offsets, UpdateKind kind,
                std::shared_ptr<Graph> combiner = nullptr);
 Tensor DynamicUpdateSlice(Tensor x, Tensor window, const Tensors& starts);
 
-// For each axis, the largest offset that keeps a view of `dims` inside.
-Dims Slack(const ViewMap& map, const Dims& dims, const Dims& array_dims);
+// For each axis of the array, the largest offset that keeps a view of `dims`
+// inside it. Refuses a view that is outside already.
+Dims LargestOffsets(const ViewMap& map, const Dims& dims, const Dims& array_dims);
 
-// If the node is a reshape, or a view of consecutive elements: the first one.
+// If the node is a reshape, or a view of consecutive elements, returns where in
+// its operand they start. Such a node needs no memory of its own.
 std::optional<int64_t> ContiguousStart(const Node& node);
 
 }  // namespace sluice::compiler

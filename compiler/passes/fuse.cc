@@ -14,7 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -32,9 +32,9 @@ bool Fuses(Node& node) {
 
 // It computes nothing, and reads at most one element for each of its own.
 bool IsFree(const Node& node) {
-  return node.op == Op::kConstant || node.op == Op::kIota ||
-         node.op == Op::kReshape ||
-         (node.op == Op::kView &&
+  return node.Is<ConstantOp>() || node.Is<IotaOp>() ||
+         node.Is<ReshapeOp>() ||
+         (node.Is<ViewOp>() &&
           std::ranges::all_of(
               node.operands | std::views::drop(1),
               [](Tensor offset) { return offset.rank() == 0; }));
@@ -43,14 +43,14 @@ bool IsFree(const Node& node) {
 // The work for one element, where an addition is 1.
 double Weight(const Node& node) {
   if (IsFree(node)) return 0;
-  if (node.op != Op::kMap) return 4;
+  if (!node.Is<MapOp>()) return 4;
   const auto is_among = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::find(names, node.text) != names.end();
   };
   double weight = 1;
-  if (is_among({"Divide", "Sqrt", "Rsqrt"})) weight = 2;
-  if (is_among({"Exp", "Expm1", "Log", "Log1p", "Tanh"})) weight = 16;
-  if (is_among({"Atan2", "Cbrt", "Cos", "Power", "Remainder", "Sin", "Tan"})) {
+  if (is_among({Function::kDivide, Function::kSqrt, Function::kRsqrt})) weight = 2;
+  if (is_among({Function::kExp, Function::kExpm1, Function::kLog, Function::kLog1p, Function::kTanh})) weight = 16;
+  if (is_among({Function::kAtan2, Function::kCbrt, Function::kCos, Function::kPower, Function::kRemainder, Function::kSin, Function::kTan})) {
     weight = 128;
   }
   return IsComplex(node.operands[0].type()) ? 4 * weight : weight;
@@ -58,8 +58,8 @@ double Weight(const Node& node) {
 
 // The elements that a kernel with this root goes through.
 int64_t Extent(const Node& root) {
-  if (root.op == Op::kReduce) return root.operands[0].size();
-  if (root.op == Op::kUpdate) return root.operands[root.shapes.size()].size();
+  if (root.Is<ReduceOp>()) return root.operands[0].size();
+  if (root.Is<UpdateOp>()) return root.operands[root.shapes.size()].size();
   return root.shapes[0].element_count();
 }
 
@@ -112,7 +112,7 @@ class Fuser {
       steps.push_back(std::move(kernel->step));
       if (steps.back().action != Action::kStart) continue;
       Step done = steps.back();
-      std::copy_n(done.outputs.begin(), done.targets(), done.inputs.begin());
+      std::copy_n(done.outputs.begin(), done.updated_count(), done.inputs.begin());
       done.action = Action::kDone;
       steps.push_back(std::move(done));
     }
@@ -124,7 +124,7 @@ class Fuser {
     for (const Tensor& result : node.results()) {
       facts_[result].reads = Fuses(node) ? 0 : result.size();
     }
-    if (node.op == Op::kUpdate) {
+    if (node.Is<UpdateOp>()) {
       for (size_t i = 0; i < node.shapes.size(); ++i) {
         facts_[Unreshaped(node.operands[i])].is_updated = true;
       }
@@ -141,7 +141,7 @@ class Fuser {
   }
 
   static Tensor Unreshaped(Tensor x) {
-    return x.node->op == Op::kReshape ? x.node->operands[0] : x;
+    return x.node->Is<ReshapeOp>() ? x.node->operands[0] : x;
   }
 
   void Need(Tensor x, int position) {
@@ -152,12 +152,12 @@ class Fuser {
   void Decide(Node& node, int position) {
     if (Fuses(node)) return DecideFusible(node, position);
     for (const Tensor& result : node.results()) ReadBack(result);
-    if (node.op == Op::kReduce || node.op == Op::kUpdate) {
+    if (node.Is<ReduceOp>() || node.Is<UpdateOp>()) {
       AddKernel(node, position);
-    } else if (node.op != Op::kParameter && node.op != Op::kConstant) {
-      const bool is_async = node.op == Op::kHostCall || node.op == Op::kSend ||
-                            node.op == Op::kRecv;
-      AddStep(node.op == Op::kBarrier ? Action::kAlias
+    } else if (!node.Is<ParameterOp>() && !node.Is<ConstantOp>()) {
+      const bool is_async = node.Is<HostCallOp>() || node.Is<SendOp>() ||
+                            node.Is<RecvOp>();
+      AddStep(node.Is<BarrierOp>() ? Action::kAlias
               : is_async              ? Action::kStart
                                       : Action::kThunk,
               node, position);
@@ -170,7 +170,7 @@ class Fuser {
     const bool is_source = node.operands.empty();
     const bool aliases = ContiguousStart(node).has_value();
     // Read late, a part of an array would make an update copy the whole.
-    const bool reads_early = node.op == Op::kView &&
+    const bool reads_early = node.Is<ViewOp>() &&
                              x.size() < node.operands[0].size() &&
                              facts_.at(Unreshaped(node.operands[0])).is_updated;
     const bool inlines =
@@ -230,7 +230,7 @@ class Fuser {
         *std::ranges::min_element(facts.contexts, {}, &Context::kernel);
     const Step& step = kernels_[first.kernel]->step;
     const bool suits =
-        first.path == Context::kStraight && step.node->op != Op::kUpdate &&
+        first.path == Context::kStraight && !step.node->Is<UpdateOp>() &&
         step.outputs.size() < kMostOutputs &&
         first.kernel < facts.needed_at.value_or(first.kernel + 1) &&
         std::ranges::count(facts.contexts, first.kernel, &Context::kernel) == 1;
@@ -253,7 +253,7 @@ class Fuser {
   void AddKernel(Node& node, int position) {
     Kernel& kernel = kernels_[position].emplace(
         Kernel{{Action::kKernel, &node, {}, node.results()}});
-    for (size_t i = 0; i < kernel.step.targets(); ++i) {
+    for (size_t i = 0; i < kernel.step.updated_count(); ++i) {
       Need(node.operands[i], position);
       kernel.step.inputs.push_back(node.operands[i]);
     }
@@ -266,7 +266,7 @@ class Fuser {
     kernel.step.members.insert(&node);
     kernel.frontier.erase({&node});
     ++kernel.operations;
-    const bool updates = node.op == Op::kUpdate;
+    const bool updates = node.Is<UpdateOp>();
     const int64_t extent = Extent(node);
     kernel.weight += Weight(node) * context.repeats *
                      (updates ? extent : node.shapes[0].element_count());
@@ -274,11 +274,11 @@ class Fuser {
     for (size_t i = first; i < node.operands.size(); ++i) {
       const Tensor operand = node.operands[i];
       const bool is_part =
-          node.op == Op::kConcatenate || (node.op == Op::kPad && i == 0);
+          node.Is<ConcatenateOp>() || (node.Is<PadOp>() && i == 0);
       Context inner = context;
       if (!is_part)
         inner.repeats *= static_cast<double>(extent) / operand.size();
-      if (is_part || (node.op == Op::kView && i == 0) ||
+      if (is_part || (node.Is<ViewOp>() && i == 0) ||
           operand.size() != extent) {
         inner.path = Path(context.path, node, i);
       }
@@ -299,7 +299,7 @@ class Fuser {
   // Lists the inputs in the order of a walk, so that like kernels match.
   static void Finish(Kernel& kernel) {
     Step& step = kernel.step;
-    const size_t targets = step.targets();
+    const size_t targets = step.updated_count();
     absl::flat_hash_set<Tensor> seen;
     Tensors stack(step.node->operands.rbegin(),
                   step.node->operands.rend() - targets);

@@ -13,7 +13,7 @@
 #include <optional>
 
 #include "sluice/compiler/ir/graph.h"
-#include "sluice/compiler/passes/step.h"
+#include "sluice/compiler/ir/instruction.h"
 
 namespace sluice::compiler {
 

@@ -13,12 +13,12 @@ namespace {
 // A copy gains nothing from more steps than this, and each costs a round here.
 constexpr int kFurthestMove = 2000;
 
-bool IsCopy(const Step& step) { return step.node->op == Op::kTransfer; }
+bool IsCopy(const Step& step) { return step.node->Is<TransferOp>(); }
 
 double DeviceBytes(Tensor x) {
   const bool counts = x.memory() == MemoryKind::kDevice &&
-                      x.node->op != Op::kParameter &&
-                      x.node->op != Op::kConstant;
+                      !x.node->Is<ParameterOp>() &&
+                      !x.node->Is<ConstantOp>();
   return counts ? x.shape().host_byte_size() : 0;
 }
 
@@ -44,7 +44,7 @@ class Timeline {
       for (size_t j = 0; j < step.outputs.size(); ++j) {
         const bool continues =
             step.action == Action::kAlias ||
-            (j < step.targets() && DeviceBytes(step.inputs[j]) > 0);
+            (j < step.updated_count() && DeviceBytes(step.inputs[j]) > 0);
         const Tensor owner =
             continues ? (*this)[step.inputs[j]].owner : step.outputs[j];
         lives_[step.outputs[j]] = {.owner = owner, .made = i};

@@ -8,7 +8,7 @@
 #define SLUICE_COMPILER_PASSES_OVERLAP_H_
 
 #include "sluice/compiler/ir/graph.h"
-#include "sluice/compiler/passes/step.h"
+#include "sluice/compiler/ir/instruction.h"
 
 namespace sluice::compiler {
 

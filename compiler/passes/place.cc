@@ -33,14 +33,14 @@ Node TransferOf(Tensor x, MemoryKind kind) {
 // can do across the link.
 bool MovesWindow(const Node& node) {
   constexpr int kMostDimensions = 6;
-  const bool updates = node.op == Op::kUpdate && node.numbers[0] == kWindow;
-  if (!updates && node.op != Op::kView) return false;
+  const bool updates = node.Is<UpdateOp>() && node.numbers[0] == kWindow;
+  if (!updates && !node.Is<ViewOp>()) return false;
   const Tensor array = node.operands[0];
   const Dims window =
       updates ? node.operands[1].dims() : DimsOf(node.shapes[0]);
   const Dims axes = Range(0, array.rank());
   if (axes.empty() || axes.size() > kMostDimensions ||
-      node.map.shifted != axes || window.size() != axes.size()) {
+      node.map.offset_axes != axes || window.size() != axes.size()) {
     return false;
   }
   const Shape start(node.operands.back().type() == ElementType::kS64
@@ -59,20 +59,20 @@ void PlaceHostResults(Graph& graph) {
                                      graph.results.end());
   for (const auto& node : std::views::reverse(graph.nodes)) {
     for (const Tensor& result : node->results()) {
-      const bool in_place = std::cmp_less(result.index, node->targets());
-      if (node->op != Op::kHostCall || (leaves.contains(result) && !in_place))
+      const bool in_place = std::cmp_less(result.index, node->updated_count());
+      if (!node->Is<HostCallOp>() || (leaves.contains(result) && !in_place))
         continue;
       node->memory[result.index] = kPinnedHost;
     }
     for (int i = 0; i < std::ssize(node->operands); ++i) {
-      const bool forwards = node->op == Op::kBarrier || ContiguousStart(*node);
+      const bool forwards = node->Is<BarrierOp>() || ContiguousStart(*node);
       const bool stays =
           forwards ? !leaves.contains(Tensor{node.get(), i})
-                   : node->op == Op::kHostCall || (node->op == Op::kTransfer &&
+                   : node->Is<HostCallOp>() || (node->Is<TransferOp>() &&
                                                    node->memory[0] != kDevice);
       if (!stays) leaves.insert(node->operands[i]);
     }
-    if (node->op != Op::kWhile && node->op != Op::kCase) continue;
+    if (!node->Is<WhileOp>() && !node->Is<CaseOp>()) continue;
     for (const auto& region : node->regions) PlaceHostResults(*region);
   }
 }
@@ -81,7 +81,7 @@ void PlaceHostResults(Graph& graph) {
 // the host. None ever returns, so this ends.
 void Infer(Graph& graph);
 void InferThroughRegions(Node& node) {
-  const bool loops = node.op == Op::kWhile;
+  const bool loops = node.Is<WhileOp>();
   const auto meet = [&](const Tensors& values) {
     bool changed = false;
     for (size_t i = 0; i < node.memory.size(); ++i) {
@@ -116,13 +116,13 @@ void InferThroughRegions(Node& node) {
 
 void Infer(Graph& graph) {
   for (const auto& node : graph.nodes) {
-    if (node->op == Op::kWhile || node->op == Op::kCase) {
+    if (node->Is<WhileOp>() || node->Is<CaseOp>()) {
       InferThroughRegions(*node);
-    } else if (node->op == Op::kBarrier || ContiguousStart(*node)) {
+    } else if (node->Is<BarrierOp>() || ContiguousStart(*node)) {
       for (size_t i = 0; i < node->memory.size(); ++i) {
         node->memory[i] = node->operands[i].memory();
       }
-    } else if (node->op == Op::kUpdate && MovesWindow(*node)) {
+    } else if (node->Is<UpdateOp>() && MovesWindow(*node)) {
       const bool pinned = node->operands[0].memory() == kPinnedHost ||
                           node->operands[1].memory() == kPinnedHost;
       node->memory = {pinned ? kPinnedHost : kDevice};
@@ -151,34 +151,34 @@ class Connector {
   void Connect(Node& node) {
     Tensors& operands = node.operands;
     size_t settled = 0;  // The operands after these go to the device.
-    if (node.op == Op::kTransfer) {
+    if (node.Is<TransferOp>()) {
       if (operands[0].memory() == node.memory[0])
         replaced_[{&node}] = operands[0];
       settled = operands.size();
-    } else if (node.op == Op::kBarrier) {
+    } else if (node.Is<BarrierOp>()) {
       // It is there to hold back computation, not the copy that feeds that.
       for (const Tensor& result : node.results()) {
         if (result.memory() != kDevice)
           replaced_[result] = operands[result.index];
       }
       settled = operands.size();
-    } else if (node.op == Op::kHostCall) {
+    } else if (node.Is<HostCallOp>()) {
       for (Tensor& operand : operands) {
         if (operand.memory() == kDevice) operand = BeforeTransfer(operand);
       }
-      for (size_t i = 0; i < node.targets(); ++i)
+      for (size_t i = 0; i < node.updated_count(); ++i)
         operands[i] = In(kPinnedHost, operands[i]);
       settled = operands.size();
-    } else if (node.op == Op::kWhile || node.op == Op::kCase) {
+    } else if (node.Is<WhileOp>() || node.Is<CaseOp>()) {
       ConnectRegions(node);
       settled = operands.size();
     } else if (ContiguousStart(node)) {
       settled = 1;
-    } else if (node.op == Op::kView && operands[0].memory() == kPinnedHost &&
+    } else if (node.Is<ViewOp>() && operands[0].memory() == kPinnedHost &&
                MovesWindow(node)) {
       node.op = Op::kReadWindow;
       settled = 1;
-    } else if (node.op == Op::kUpdate && node.memory[0] == kPinnedHost) {
+    } else if (node.Is<UpdateOp>() && node.memory[0] == kPinnedHost) {
       node.op = Op::kWriteWindow;
       operands[0] = In(kPinnedHost, operands[0]);
       if (operands[1].memory() != kDevice)
@@ -191,7 +191,7 @@ class Connector {
   }
 
   void ConnectRegions(Node& node) {
-    if (node.op == Op::kCase) {
+    if (node.Is<CaseOp>()) {
       node.operands[0] = In(kDevice, node.operands[0]);
       for (const auto& branch : node.regions)
         Connector(*branch).Run(node.memory);
@@ -218,9 +218,9 @@ class Connector {
 
   // For a user that reaches any memory itself: where a copy came from.
   Tensor BeforeTransfer(Tensor x) {
-    if (x.node->op == Op::kTransfer) return x.node->operands[0];
-    if (x.node->op != Op::kReshape ||
-        x.node->operands[0].node->op != Op::kTransfer) {
+    if (x.node->Is<TransferOp>()) return x.node->operands[0];
+    if (!x.node->Is<ReshapeOp>() ||
+        x.node->operands[0]!.node->Is<TransferOp>()) {
       return x;
     }
     Node reshape = *x.node;

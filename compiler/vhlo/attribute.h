@@ -1,7 +1,8 @@
 // The attributes and types of a module.
 //
-// Both are handles, which decode their bytes when asked and refuse if those
-// hold something else. So one that nobody asks about may be of any kind.
+// Both are handles, which decode their bytes only when asked, and refuse if those
+// hold something else. So a module may contain kinds that this reader does not
+// know, as long as no lowering needs them.
 
 #ifndef SLUICE_COMPILER_VHLO_ATTRIBUTE_H_
 #define SLUICE_COMPILER_VHLO_ATTRIBUTE_H_
@@ -37,10 +38,10 @@ class Type {
   bool is_tuple() const;
   std::vector<Type> Members() const;
 
-  // Of a tensor. A token holds no data, so it is read as pred[0].
+  // The shape of a tensor. A token holds no data, so it is read as pred[0].
   Shape AsShape() const;
 
-  // The same, or for a tuple those of its leaves.
+  // That shape alone or, for a tuple, the shapes of all the tensors in it.
   std::vector<Shape> Leaves() const;
 
   ElementType AsElement() const;
@@ -79,10 +80,11 @@ class Attribute {
   Elements AsElements() const;
   std::vector<int64_t> AsIntegers() const;  // A short tensor of s64 or pred.
 
-  // A dictionary's entry. It is absent if this is.
+  // A dictionary's entry. It is absent if the key or the dictionary is.
   Attribute Find(std::string_view name) const;
 
-  // Of a location: the innermost "file:line" and name. Either may be empty.
+  // For a location, these give the innermost "file:line" and the name. Either
+  // may be empty.
   std::string SourceLine() const;
   std::string_view SourceName() const;
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler::vhlo {
 
@@ -34,7 +34,7 @@ class ByteReader {
 
   uint8_t Byte() { return Bytes(1)[0]; }
 
-  // The first byte has a trailing zero for each byte that follows it.
+  // A variable-length integer. Its first byte has a trailing zero for each byte that follows it.
   uint64_t Unsigned() {
     const uint8_t first = Byte();
     const int more = std::countr_zero(first);

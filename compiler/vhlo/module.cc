@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/vhlo/byte_reader.h"
 
 namespace sluice::compiler::vhlo {

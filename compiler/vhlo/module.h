@@ -37,11 +37,11 @@ struct Operation {
   std::vector<ValueId> results;
   std::vector<Region> regions;
 
-  // As users know it: "stablehlo.add".
+  // The name that users know, such as "stablehlo.add".
   std::string PublicName() const;
 };
 
-// It points into the bytecode, which must outlive it.
+// A module points into its bytecode, which must outlive it.
 struct Module {
   std::unique_ptr<Tables> tables;
   std::vector<Type> types;  // By ValueId.

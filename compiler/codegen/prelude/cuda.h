@@ -1,16 +1,8 @@
 // What kernels need on a GPU.
 
 #define FUNCTION static __device__ __forceinline__
-#define METHOD static __device__ __forceinline__
 #define VECTOR_LOOP
 #define SHORT_LOOP
-
-template <typename To, typename From>
-FUNCTION To BitCast(From from) {
-  To to;
-  memcpy(&to, &from, sizeof(to));
-  return to;
-}
 
 FUNCTION int OnesIn(u64 x) { return __popcll(x); }
 FUNCTION int ZerosBefore(u64 x) { return __clzll(x); }
@@ -21,7 +13,8 @@ FUNCTION f32 Log(f32 x) { return logf(x); }
 FUNCTION f32 Log1p(f32 x) { return log1pf(x); }
 FUNCTION f32 Tanh(f32 x) { return tanhf(x); }
 
-// All threads of the warp must call it.
+// Returns the `x` of the thread `gap` lanes further on. All threads of the warp
+// must call it.
 template <typename T>
 FUNCTION T FromLaterLane(T x, int gap) {
   u32 words[(sizeof(T) + 3) / 4] = {};

@@ -106,7 +106,7 @@ FUNCTION Most ClampOffset(T offset, Most most) {
   return offset < T(0) ? 0 : Most(Minimum(Both(offset), Both(most)));
 }
 
-// The first of `items` that belongs to `block`.
+// Shares `items` evenly among `blocks`, and returns the first item of `block`.
 FUNCTION s64 Share(u64 block, u64 items, u64 blocks) {
   return items / blocks * block + items % blocks * block / blocks;
 }

@@ -97,46 +97,8 @@ FUNCTION f32 RoundToOdd(f64 x) {
   return BitCast<f32>(towards_zero | (f64(near) != x));
 }
 
-// A real type of 8 or 16 bits, which is kept as its bits. One without
-// infinities has a single NaN of each sign in their place.
-template <typename Bits, int kExponent, bool kHasInfinity>
-struct NarrowReal {
-  static constexpr int kSignAt = 8 * sizeof(Bits) - 1;
-  static constexpr int kMantissa = kSignAt - kExponent;
-  static constexpr int kDropped = 23 - kMantissa;
-  static constexpr int kBias = (1 << (kExponent - 1)) - 1;
-  static constexpr u32 kRebias = u32(127 - kBias) << 23;
-  static constexpr u32 kTop =
-      (1U << kSignAt) - (kHasInfinity ? 1U << kMantissa : 1);
-  static constexpr u32 kNan = kTop | 1U << (kMantissa - 1);
-  // Floats near this one are as far apart as subnormal numbers are.
-  static constexpr u32 kAnchor = kRebias + (u32(kDropped + 1) << 23);
-
-  METHOD f32 Widen(Bits x) {
-    if constexpr (kRebias == 0) return BitCast<f32>(u32(x) << kDropped);
-    const u32 size = x & ((1U << kSignAt) - 1);
-    const f32 subnormal = BitCast<f32>(kAnchor | size) - BitCast<f32>(kAnchor);
-    u32 bits = (size << kDropped) + kRebias;
-    bits = size >= kTop ? size << kDropped | 0x7f800000 : bits;
-    bits = size < 1U << kMantissa ? BitCast<u32>(subnormal) : bits;
-    return BitCast<f32>(bits | u32(x) >> kSignAt << 31);
-  }
-
-  METHOD Bits Narrow(f32 x) {
-    const u32 size = BitCast<u32>(x) & 0x7fffffff;
-    const u32 round = (1U << (kDropped - 1)) - 1 + (size >> kDropped & 1);
-    u32 bits = (size - kRebias + round) >> kDropped;
-    if constexpr (kRebias != 0) {
-      const u32 subnormal =
-          BitCast<u32>(Abs(x) + BitCast<f32>(kAnchor)) - kAnchor;
-      bits = size < kRebias + (1U << 23) ? subnormal : Minimum(bits, kTop);
-    }
-    bits = size > 0x7f800000 ? kNan : bits;
-    return Bits(bits | BitCast<u32>(x) >> 31 << kSignAt);
-  }
-};
-
-using f16 = NarrowReal<u16, 5, true>;
-using bf16 = NarrowReal<u16, 8, true>;
-using f8e5m2 = NarrowReal<u8, 5, true>;
-using f8e4m3fn = NarrowReal<u8, 4, false>;
+// Reals of 8 and 16 bits are kept as their bits. These widen and narrow them.
+using f16 = sluice::internal::numerics::Float16;
+using bf16 = sluice::internal::numerics::Bfloat16;
+using f8e5m2 = sluice::internal::numerics::Float8E5M2;
+using f8e4m3fn = sluice::internal::numerics::Float8E4M3Fn;

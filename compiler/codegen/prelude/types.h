@@ -1,8 +1,10 @@
 // Element types, by the names that programs use.
 //
-// The files of this folder precede the generated kernels: this one, then host.h
-// or cuda.h, then the others. They include nothing, which keeps compilation
-// quick.
+// The files of this folder are the prelude, the text that precedes generated
+// kernels. The BUILD file gives their order, and puts runtime/numerics in front.
+// They include nothing, which keeps compilation quick.
+
+using sluice::internal::numerics::BitCast;
 
 using s8 = signed char;
 using s16 = short;

@@ -1,4 +1,4 @@
-#include "sluice/compiler/codegen/nests.h"
+#include "sluice/compiler/codegen/loop_nests.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -18,14 +18,14 @@ using absl::StrCat;
 using absl::StrFormat;
 
 constexpr int64_t kWarp = 32;
-constexpr int64_t kBlock = 256;
+constexpr int64_t kBlockThreads = 256;
 
-// How many terms of a sum are added one after another.
-constexpr int64_t kChain = 32;
+// How many terms of a long sum are added one after another, as one block.
+constexpr int64_t kBlockTerms = 32;
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-// Takes `number` apart into the counters of the serial or the parallel loops,
+// Writes statements that take `number` apart into the counters of the serial or the parallel loops,
 // among the first `count`.
 std::string Counters(const Body& body, size_t count, bool serial,
                      std::string_view number) {
@@ -57,16 +57,16 @@ std::string VectorLoop(std::string_view count, std::string_view statements,
                 statements, "}\n");
 }
 
-// How much of the innermost loop a processor takes at a time.
+// How much of the innermost loop the host takes at a time.
 int64_t TileOf(const Body& body) {
   const auto [extent, is_serial] = body.loops.back();
   if (is_serial) {
     if (!body.may_reorder || extent < 16) return 1;
     return extent % 64 == 0 || extent > 256 ? 64 : 16;
   }
-  // Totals should stay in the first cache, and several threads need several
+  // Totals should stay in the L1 cache, and several threads need several
   // tiles.
-  const int64_t most = body.Passes(true) > 1 ? 128 : 2048;
+  const int64_t most = body.Iterations(true) > 1 ? 128 : 2048;
   if (extent <= most) return extent;
   for (int64_t tile = most; tile >= most / 8; tile -= 16) {
     if (extent % tile == 0) return tile;
@@ -74,7 +74,7 @@ int64_t TileOf(const Body& body) {
   return most;
 }
 
-// Leaves the total of all lanes in the first.
+// Combines the totals of all lanes, pairwise, into the first lane.
 std::string FoldLanes(const Body& body, int64_t lanes) {
   std::string text;
   for (int64_t half = lanes / 2; half > 0; half /= 2) {
@@ -88,7 +88,7 @@ std::string FoldLanes(const Body& body, int64_t lanes) {
   return text;
 }
 
-// A loop whose passes write the same elements.
+// A loop whose iterations write the same elements.
 struct SerialLoop {
   std::string Around(std::string_view statements) const {
     return StrFormat(
@@ -105,13 +105,13 @@ struct SerialLoop {
 // The totals of a sum's finished blocks. Level 0 adds up blocks, level 1 the
 // totals of level 0, and so on, like the digits of a counter. Earlier terms
 // stay on the left of later ones. A sum that is short needs no statements.
-class Partials {
+class PartialSums {
  public:
   // Each of the `lanes` gets `terms` terms.
-  Partials(const Body& body, int64_t lanes, int64_t terms)
+  PartialSums(const Body& body, int64_t lanes, int64_t terms)
       : body_(body), lanes_(StrCat(lanes)) {
-    if (!body.adds_in_blocks || terms <= 2 * kChain) return;
-    for (; terms > kChain; terms = DivideUp(terms, kChain)) ++levels_;
+    if (!body.adds_in_blocks || terms <= 2 * kBlockTerms) return;
+    for (; terms > kBlockTerms; terms = DivideUp(terms, kBlockTerms)) ++levels_;
   }
 
   std::string Declare() const {
@@ -126,15 +126,15 @@ class Partials {
   }
 
   // Wraps `statements`, which hold the loops that were wrapped before. The
-  // first loop that would make too long a chain is cut into blocks.
+  // first loop that would add too many terms in a row is cut into blocks.
   std::string Repeat(const SerialLoop& loop, std::string_view statements) {
-    const int64_t inside = chain_;
-    chain_ *= DivideUp(loop.extent, loop.step);
-    if (levels_ == 0 || inside > kChain || chain_ <= kChain) {
+    const int64_t inside = terms_in_a_row_;
+    terms_in_a_row_ *= DivideUp(loop.extent, loop.step);
+    if (levels_ == 0 || inside > kBlockTerms || terms_in_a_row_ <= kBlockTerms) {
       return loop.Around(statements);
     }
     const SerialLoop blocks = {"block", loop.extent,
-                               kChain / inside * loop.step, loop.start};
+                               kBlockTerms / inside * loop.step, loop.start};
     return blocks.Around(StrFormat(
         "const Index limit = Minimum<Index>(block + %2$d, %3$d);\n"
         "for (Index %1$s = block; %1$s < limit; %1$s += %4$d) {\n%5$s}\n%6$s",
@@ -142,13 +142,14 @@ class Partials {
         Carry()));
   }
 
-  // Leaves everything in the totals.
+  // Adds all the levels into the totals, at the end of the sum.
   std::string Collect() const {
     return levels_ == 0 ? "" : ForLevels(VectorLoop(lanes_, TakeLevel()));
   }
 
  private:
-  // Puts a block's total away.
+  // Adds a finished block's total to level 0, and carries each level that is then
+  // full into the next.
   std::string Carry() const {
     const std::string put_away =
         ForTotals(body_, [](size_t i, const Body::Total& total) {
@@ -160,7 +161,7 @@ class Partials {
     const std::string level = StrFormat(
         "%1$sif (digits %% %2$d != 0 || level == %3$d) {\n%4$sbreak;\n}\n"
         "digits /= %2$d;\n",
-        VectorLoop(lanes_, TakeLevel() + ClearLevel()), kChain, levels_ - 1,
+        VectorLoop(lanes_, TakeLevel() + ClearLevel()), kBlockTerms, levels_ - 1,
         VectorLoop(lanes_, put_away));
     return "Natural digits = ++blocks;\n" + ForLevels(level);
   }
@@ -170,6 +171,7 @@ class Partials {
                      levels_, statements);
   }
 
+  // Combines one level with the totals, and leaves the outcome in the totals.
   std::string TakeLevel() const {
     const auto swap_in = [](size_t i, const Body::Total& total) {
       return StrFormat(
@@ -189,13 +191,13 @@ class Partials {
   const Body& body_;
   const std::string lanes_;
   int levels_ = 0;
-  int64_t chain_ = 1;  // The terms that the loops so far give each lane.
+  int64_t terms_in_a_row_ = 1;  // The terms that the loops so far give each lane.
 };
 
 // What the thread numbered `thread` does, where `lanes` threads share a result.
 std::string ThreadStatements(const Body& body, int64_t lanes) {
   const size_t count = body.loops.size();
-  Partials partials(body, 1, DivideUp(body.Passes(true), lanes));
+  PartialSums partials(body, 1, DivideUp(body.Iterations(true), lanes));
   std::string text =
       StrCat(Counters(body, count, false, StrCat("thread / ", lanes)),
              body.levels[0], body.levels[1]);
@@ -203,11 +205,11 @@ std::string ThreadStatements(const Body& body, int64_t lanes) {
   text += ForTotals(body, [](size_t i, const Body::Total& total) {
     return StrFormat("%s total%d[] = {%s};\n", total.type, i, total.initial);
   });
-  std::string pass = Counters(body, count, true, "pass");
-  for (size_t i = 2; i < body.levels.size(); ++i) pass += body.levels[i];
-  const SerialLoop passes = {"pass", body.Passes(true), lanes,
+  std::string iteration = Counters(body, count, true, "iteration");
+  for (size_t i = 2; i < body.levels.size(); ++i) iteration += body.levels[i];
+  const SerialLoop iterations = {"iteration", body.Iterations(true), lanes,
                              StrCat("thread % ", lanes)};
-  StrAppend(&text, partials.Declare(), partials.Repeat(passes, pass),
+  StrAppend(&text, partials.Declare(), partials.Repeat(iterations, iteration),
             partials.Collect());
   if (lanes == 1) return text + body.store;
   const std::string nexts =
@@ -225,13 +227,13 @@ std::string ThreadStatements(const Body& body, int64_t lanes) {
 
 Grid GridOf(const Body& body) {
   constexpr int64_t kEnoughThreads = 8192;
-  const int64_t results = body.Passes(false);
-  const bool shares = body.may_reorder && body.Passes(true) >= 2 * kWarp &&
+  const int64_t results = body.Iterations(false);
+  const bool shares = body.may_reorder && body.Iterations(true) >= 2 * kWarp &&
                       (body.loops.back().is_serial || results < kEnoughThreads);
   const int64_t lanes = shares ? kWarp : 1;
-  const int64_t blocks = DivideUp(results * lanes, kBlock);
+  const int64_t blocks = DivideUp(results * lanes, kBlockThreads);
   if (blocks > INT32_MAX) Unsupported("an array is too large for one kernel");
-  return {blocks, std::min(kBlock, DivideUp(results * lanes, kWarp) * kWarp),
+  return {blocks, std::min(kBlockThreads, DivideUp(results * lanes, kWarp) * kWarp),
           lanes};
 }
 
@@ -240,7 +242,7 @@ std::string HostNest(const Body& body, const Grid& grid) {
   const auto [extent, is_serial] = body.loops.back();
   const int64_t tile = TileOf(body);
   const int64_t tiles = is_serial ? 1 : DivideUp(extent, tile);
-  const int64_t items = body.Passes(false) / (is_serial ? 1 : extent) * tiles;
+  const int64_t items = body.Iterations(false) / (is_serial ? 1 : extent) * tiles;
   const std::string width =
       extent % tile == 0
           ? StrCat(tile)
@@ -250,10 +252,10 @@ std::string HostNest(const Body& body, const Grid& grid) {
 
   std::string inner =
       VectorLoop("width", counter + body.levels.back(), extent <= 8);
-  Partials partials(body, tile,
+  PartialSums partials(body, tile,
                     is_serial
-                        ? body.Passes(true) / extent * DivideUp(extent, tile)
-                        : body.Passes(true));
+                        ? body.Iterations(true) / extent * DivideUp(extent, tile)
+                        : body.Iterations(true));
   std::string tile_start = StrCat("const Index width = ", width, ";\n");
   if (is_serial) {
     inner = partials.Repeat({"first", extent, tile}, tile_start + inner);
@@ -293,12 +295,12 @@ std::string CudaNest(const Body& body, const Grid& grid) {
   return StrFormat(
       "const s64 thread = s64(blockIdx.x) * blockDim.x + threadIdx.x;\n"
       "if (thread >= %d) return;\n%s",
-      body.Passes(false) * grid.lanes, ThreadStatements(body, grid.lanes));
+      body.Iterations(false) * grid.lanes, ThreadStatements(body, grid.lanes));
 }
 
 std::string OneThreadNest(const Body& body) {
   return StrFormat("for (Index thread = 0; thread < %d; ++thread) {\n%s}\n",
-                   body.Passes(false), ThreadStatements(body, 1));
+                   body.Iterations(false), ThreadStatements(body, 1));
 }
 
 }  // namespace sluice::compiler

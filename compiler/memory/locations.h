@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "sluice/compiler/passes/step.h"
+#include "sluice/compiler/ir/instruction.h"
 #include "sluice/thunks/program_builder.h"
 
 namespace sluice::compiler {

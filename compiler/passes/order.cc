@@ -61,7 +61,7 @@ Urgency UrgencyOf(const Step& step) {
   if (step.action == Action::kAlias || step.inputs.empty()) {
     return step.node->has_effects() ? Urgency::kInOrder : Urgency::kOnDemand;
   }
-  if (step.node->op != Op::kTransfer) return Urgency::kInOrder;
+  if (!step.node->Is<TransferOp>()) return Urgency::kInOrder;
   const bool takes_memory = step.outputs[0].memory() == MemoryKind::kDevice;
   const bool is_timed = step.inputs.size() > 1;
   return takes_memory && !is_timed ? Urgency::kOnDemand : Urgency::kAtOnce;
@@ -133,8 +133,8 @@ class Scheduler {
         wholes_[step.outputs[j]] = whole;
       }
       // A loop copies its state only once, which is not worth a detour.
-      if (j < step.targets() && step.node->op != Op::kWhile &&
-          step.inputs[j].node->op != Op::kConstant) {
+      if (j < step.updated_count() && !step.node->Is<WhileOp>() &&
+          step.inputs[j]!.node->Is<ConstantOp>()) {
         tasks_[i].overwrites.push_back(Whole(step.inputs[j]));
       }
     }
@@ -149,7 +149,7 @@ class Scheduler {
       const Step& step = steps_[i];
       if (!step.node->has_effects()) continue;
       const bool is_channel =
-          step.node->op == Op::kSend || step.node->op == Op::kRecv;
+          step.node->Is<SendOp>() || step.node->Is<RecvOp>();
       if (is_channel && step.action == Action::kDone) {
         unfinished.push_back(i);
         continue;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "sluice/compiler/passes/fuse.h"
-#include "sluice/compiler/refusal.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/runtime/literal.h"
 
 namespace sluice::compiler {
@@ -32,7 +32,7 @@ Memory::Memory(ProgramBuilder& builder, const Graph& graph, const Steps& steps)
   for (const Step& step : steps) {
     for (const Tensor& input : step.inputs) ++reads_[input];
     const size_t count =
-        step.action == Action::kAlias ? step.outputs.size() : step.targets();
+        step.action == Action::kAlias ? step.outputs.size() : step.updated_count();
     for (size_t i = 0; i < count; ++i) {
       if (step.outputs[i].size() != step.inputs[i].size()) continue;
       predecessors_[step.outputs[i]] = step.inputs[i];

@@ -9,7 +9,7 @@
 #define SLUICE_COMPILER_PASSES_SCHEDULE_H_
 
 #include "sluice/compiler/ir/graph.h"
-#include "sluice/compiler/passes/step.h"
+#include "sluice/compiler/ir/instruction.h"
 
 namespace sluice::compiler {
 

@@ -1,10 +1,10 @@
 // How the compiler gives up.
 //
 // Nearly every line of a reader or a lowering can meet bad input, so inside
-// this folder that is an exception. CompileStableHlo turns it into a status.
+// the compiler that is an exception. CompileStableHlo turns it into a status.
 
-#ifndef SLUICE_COMPILER_REFUSAL_H_
-#define SLUICE_COMPILER_REFUSAL_H_
+#ifndef SLUICE_COMPILER_BASE_REFUSAL_H_
+#define SLUICE_COMPILER_BASE_REFUSAL_H_
 
 #include <cstdint>
 #include <stdexcept>
@@ -48,6 +48,7 @@ inline void Require(bool condition, const char* otherwise) {
 // No size, stride or index is larger, so a few of them can be added safely.
 inline constexpr int64_t kLargestSize = int64_t{1} << 48;
 
+// Multiplies, and refuses a product beyond kLargestSize.
 inline int64_t Times(int64_t a, int64_t b) {
   int64_t product = 0;
   Require(!__builtin_mul_overflow(a, b, &product) && product <= kLargestSize &&
@@ -58,4 +59,4 @@ inline int64_t Times(int64_t a, int64_t b) {
 
 }  // namespace sluice::compiler
 
-#endif  // SLUICE_COMPILER_REFUSAL_H_
+#endif  // SLUICE_COMPILER_BASE_REFUSAL_H_

@@ -1,10 +1,10 @@
-// Puts loops around a body, for a processor and for a GPU.
+// Puts loops around a body, for the host and for a GPU.
 //
 // A long sum is added up in blocks, the blocks' totals in blocks of their own,
 // and so on. Its error then grows only with the logarithm of its length.
 
-#ifndef SLUICE_COMPILER_CODEGEN_NESTS_H_
-#define SLUICE_COMPILER_CODEGEN_NESTS_H_
+#ifndef SLUICE_COMPILER_CODEGEN_LOOP_NESTS_H_
+#define SLUICE_COMPILER_CODEGEN_LOOP_NESTS_H_
 
 #include <cstdint>
 #include <string>
@@ -13,7 +13,8 @@
 
 namespace sluice::compiler {
 
-// One launch serves both: a processor shares its work out among the blocks.
+// The dimensions of a kernel's launch. The host uses the same ones, and shares
+// the work out among the blocks.
 struct Grid {
   int64_t blocks;
   int64_t threads;  // In a block.
@@ -22,16 +23,17 @@ struct Grid {
 
 Grid GridOf(const Body& body);
 
-// The innermost loop vectorises. It needs `begin` and `end`, a range of blocks.
+// Loops for the host, of which the innermost vectorises. They run the blocks from
+// the variable `begin` up to `end`.
 std::string HostNest(const Body& body, const Grid& grid);
 
-// Each pass of the parallel loops gets a thread, or for a long reduction a
-// warp.
+// On a GPU, each iteration of the parallel loops gets a thread, or for a long
+// reduction a warp.
 std::string CudaNest(const Body& body, const Grid& grid);
 
-// One thread of a GPU does all the passes. It keeps no array of totals.
+// Loops in which one thread of a GPU does all the iterations.
 std::string OneThreadNest(const Body& body);
 
 }  // namespace sluice::compiler
 
-#endif  // SLUICE_COMPILER_CODEGEN_NESTS_H_
+#endif  // SLUICE_COMPILER_CODEGEN_LOOP_NESTS_H_

@@ -1,0 +1,35 @@
+// What a caller can tell the compiler. Every pass receives it.
+
+#ifndef SLUICE_COMPILER_BASE_COMPILE_OPTIONS_H_
+#define SLUICE_COMPILER_BASE_COMPILE_OPTIONS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace sluice {
+
+struct CompileOptions {
+  enum class Target : uint8_t {
+    kAnyBackend,  // The program carries its kernels as C++ and as CUDA.
+    kHost,        // It carries no CUDA, so only the CPU backend can load it.
+  };
+  Target target = Target::kAnyBackend;
+
+  // The bytes of device memory that a run may hold, arguments included. The
+  // compiler overlaps copies with computation only as far as this allows. A
+  // program that cannot fit is still compiled, and its runs say what they lack.
+  std::optional<size_t> memory_budget;
+
+  // Unless it is empty, the program is saved here as text after each pass.
+  std::string dump_folder;
+
+  // Checks the compiler's work after each pass, as dumping also does. A failure
+  // is an INTERNAL error that names the pass.
+  bool verify = false;
+};
+
+}  // namespace sluice
+
+#endif  // SLUICE_COMPILER_BASE_COMPILE_OPTIONS_H_

@@ -1,0 +1,58 @@
+// A graph as a list of things to do, in order.
+//
+// Fusion makes the list, later passes rearrange it, and each entry becomes at
+// most one thunk. Only the values that instructions name ever lie in memory;
+// the others exist only inside kernels.
+
+#ifndef SLUICE_COMPILER_IR_INSTRUCTION_H_
+#define SLUICE_COMPILER_IR_INSTRUCTION_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "sluice/compiler/ir/graph.h"
+
+namespace sluice::compiler {
+
+enum class Action : uint8_t {
+  kKernel,  // Launches a generated kernel, of which the node is the root.
+  kAlias,   // Does nothing: each output is part or all of the matching input.
+  kThunk,   // Runs the thunk that the runtime has for this kind of node.
+  // The two halves of an asynchronous thunk. Both list its inputs and outputs,
+  // but the outputs may be used only after the second.
+  kStart,
+  kDone,
+};
+
+struct Instruction {
+  Action action;
+  Node* node;
+
+  // The first inputs are the arrays that the node updates, if there are any. A
+  // kernel's outputs are its root's results, then any other members that it
+  // stores.
+  Tensors inputs;
+  Tensors outputs;
+
+  // The next four describe a kernel.
+  absl::flat_hash_set<const Node*> members;  // The nodes that it computes.
+  bool in_place = false;  // An output may overwrite any input of its size.
+  double cost = 0;        // As in LaunchOptions.
+  double cost_in_registers = 0;  // The same, less the loads and stores.
+
+  // The instructions of each region of a loop or a branch.
+  std::vector<std::vector<Instruction>> regions;
+
+  // How many of its first inputs it turns into its first outputs.
+  size_t updated_count() const {
+    return action == Action::kDone ? 0 : node->updated_count();
+  }
+};
+
+using Instructions = std::vector<Instruction>;
+
+}  // namespace sluice::compiler
+
+#endif  // SLUICE_COMPILER_IR_INSTRUCTION_H_
