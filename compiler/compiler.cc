@@ -5,10 +5,10 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/emit/emit.h"
 #include "sluice/compiler/import/import.h"
 #include "sluice/compiler/ir/builder.h"
-#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/vhlo/module.h"
 
 namespace sluice {

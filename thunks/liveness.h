@@ -1,9 +1,9 @@
 // When each buffer holds something that a program still needs.
 //
-// This is the first half of the one model of memory; memory_planner.h is the
-// second. It knows operations only by the buffers that they touch. So the
-// program builder can describe its thunks to it, and a compiler the thunks that
-// it is about to emit, and both get the same answer.
+// With memory_planner.h, this is the project's one model of memory. It knows
+// operations only by the buffers that they touch. So the program builder can
+// describe its thunks to it, and a compiler the thunks that it is about to
+// emit, and both get the same answer.
 //
 // A position counts operations in program order, nested ones included. A value
 // that one iteration of a loop may leave for the next lives through the whole
@@ -12,7 +12,9 @@
 #ifndef SLUICE_THUNKS_LIVENESS_H_
 #define SLUICE_THUNKS_LIVENESS_H_
 
+#include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <vector>
 

@@ -1,6 +1,5 @@
 // Decides which buffers share memory, from their lifetimes.
 //
-// This is the second half of the one model of memory; liveness.h is the first.
 // ProgramBuilder::Build applies the plan, and a compiler can ask for it ahead
 // of that, to learn what a program would need.
 
@@ -53,8 +52,8 @@ struct MemoryPlan {
 MemoryPlan PlanMemory(const std::vector<PlannedBuffer>& buffers,
                       const BuildOptions& options = {});
 
-// Plans the program's allocations, and gives those that share a home in
-// another. After that, the body is good only for ToBinary.
+// Plans the program's allocations, and records in each the allocation that it
+// lies in, if any. After that, the body is good only for ToBinary.
 void ShareMemory(ProgramBody& program, const BuildOptions& options);
 
 }  // namespace sluice::internal

@@ -21,16 +21,16 @@ namespace {
 using absl::StrAppend;
 using absl::StrCat;
 
-// Indices are 32 bits wide if all sizes are below this, which leaves room to add
-// a few of them.
+// Indices are 32 bits wide if all sizes are below this, which leaves room to
+// add a few of them.
 constexpr int64_t kLongIndex = 1 << 28;
 
-// A user's combiner is applied in row-major order over up to this many elements,
-// which covers the windows of a pooling.
+// A user's combiner is applied in row-major order over up to this many
+// elements, which covers the windows of a pooling.
 constexpr int64_t kLargestWindow = 4096;
 
-// Over up to this many, it is not split into blocks either, so its initial value
-// is used only once.
+// Over up to this many, it is not split into blocks either, so its initial
+// value is used only once.
 constexpr int64_t kLongestUnblocked = 256;
 
 // Whether a reduction adds real or complex numbers, and so rounds.
@@ -58,7 +58,8 @@ std::vector<Loop> MergedLoops(const Node& root) {
     dims = root.operands[root.shapes.size()].dims();
     // Updates that may collide are applied one after another.
     const auto& [map, kind] = root.As<UpdateOp>();
-    for (int64_t i = 0; kind == UpdateKind::kScatter && i < std::ssize(dims); ++i) {
+    for (int64_t i = 0; kind == UpdateKind::kScatter && i < std::ssize(dims);
+         ++i) {
       const int64_t axis = map.axes[i];
       if (axis == ViewMap::kNoAxis || Contains(map.offset_axes, axis)) {
         serial.push_back(i);
@@ -86,7 +87,12 @@ std::string Combine(const Node& root, const std::vector<std::string>& targets,
                   ")");
   };
   if (root.regions.empty()) {
-    return StrCat(targets[0], " = ", root.Is<UpdateOp>() ? values[0] : StrCat(NameOf(*root.As<ReduceOp>().monoid), "(", old(0), ", ", values[0], ")"), ";\n");
+    return StrCat(targets[0], " = ",
+                  root.Is<UpdateOp>()
+                      ? values[0]
+                      : StrCat(NameOf(*root.As<ReduceOp>().monoid), "(", old(0),
+                               ", ", values[0], ")"),
+                  ";\n");
   }
   const Graph& combiner = *root.regions[0];
   absl::flat_hash_map<const Node*, std::string> names;
@@ -257,7 +263,8 @@ Body WriteBody(const Instruction& kernel) {
   std::vector<Loop> loops = MergedLoops(*kernel.node);
   while (true) {
     Body body = {.loops = loops, .has_long_index = HasLongIndex(kernel)};
-    const std::optional<IndexMath::Split> split = BodyWriter(kernel, body).Write();
+    const std::optional<IndexMath::Split> split =
+        BodyWriter(kernel, body).Write();
     if (!split) return body;
     const auto outer = loops.begin() + split->loop;
     outer->extent /= split->extent;

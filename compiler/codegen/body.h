@@ -24,8 +24,8 @@ struct Loop {
 };
 
 struct Body {
-  // An accumulator of a reduction. They are arrays named `total0` and so on, and
-  // the statements use their element `lane`.
+  // An accumulator of a reduction. They are arrays named `total0` and so on,
+  // and the statements use their element `lane`.
   struct Total {
     std::string type;
     std::string initial;
@@ -35,15 +35,15 @@ struct Body {
   std::vector<Loop> loops;
 
   // The statements, by depth. Level 0 is outside all loops, and the last level
-  // is inside the innermost. Of the other loops, the parallel ones share level 1,
-  // and each serial one has a level of its own.
+  // is inside the innermost. Of the other loops, the parallel ones share level
+  // 1, and each serial one has a level of its own.
   std::vector<std::string> levels;
 
   // These describe a reduction.
   std::vector<Total> totals;
-  std::string merge;  // Combines `next0`, and so on, into the totals.
-  std::string store;  // Writes the totals to the outputs.
-  bool may_reorder = false;  // The elements may be combined in any order.
+  std::string merge;            // Combines `next0`, and so on, into the totals.
+  std::string store;            // Writes the totals to the outputs.
+  bool may_reorder = false;     // The elements may be combined in any order.
   bool adds_in_blocks = false;  // It is a sum that rounds; see loop_nests.h.
 
   bool has_long_index = false;

@@ -13,8 +13,8 @@
 namespace sluice::compiler {
 namespace {
 
-// Adds `0 <= x && x <= most` to a condition, or as much of it as the range of `x`
-// leaves open.
+// Adds `0 <= x && x <= most` to a condition, or as much of it as the range of
+// `x` leaves open.
 void AndWithin(Expression& condition, const Affine& x, int64_t most) {
   const Expression value = x.ToExpression();
   const auto add = [&](const std::string& test) {
@@ -28,7 +28,8 @@ void AndWithin(Expression& condition, const Affine& x, int64_t most) {
 
 }  // namespace
 
-Elements::Elements(const Instruction& kernel, Statements& statements, IndexMath& math)
+Elements::Elements(const Instruction& kernel, Statements& statements,
+                   IndexMath& math)
     : kernel_(kernel), statements_(statements), math_(math) {
   for (size_t i = kernel.updated_count(); i < kernel.inputs.size(); ++i) {
     inputs_[kernel.inputs[i]] = i - kernel.updated_count();
@@ -55,7 +56,8 @@ Expression Elements::Compute(Tensor x, const Index& index) {
   if (node.Is<IotaOp>()) {
     return statements_.Define(
         TypeName(x.type()),
-        math_.Coordinate(index, x.dims(), node.As<IotaOp>().axis).ToExpression());
+        math_.Coordinate(index, x.dims(), node.As<IotaOp>().axis)
+            .ToExpression());
   }
   if (node.Is<ReshapeOp>()) return At(node.operands[0], index);
   if (node.Is<ViewOp>()) {
@@ -132,7 +134,7 @@ Expression Elements::Padded(const Node& pad, const Index& index) {
 }
 
 Expression Elements::Concatenated(const Node& node, const Index& index,
-                            size_t first_part) {
+                                  size_t first_part) {
   const int64_t axis = node.As<ConcatenateOp>().axis;
   const Dims dims = DimsOf(node.shapes[0]);
   const Tensor part = node.operands[first_part];

@@ -33,7 +33,8 @@ class Elements {
   Expression Compute(Tensor x, const Index& index);
   Expression Load(Tensor x, const Index& index);
   Expression Padded(const Node& pad, const Index& index);
-  Expression Concatenated(const Node& node, const Index& index, size_t first_part);
+  Expression Concatenated(const Node& node, const Index& index,
+                          size_t first_part);
 
   const Instruction& kernel_;
   Statements& statements_;

@@ -26,8 +26,10 @@ using absl::StrCat;
 
 std::vector<std::string> Parameters(const Instruction& instruction) {
   std::vector<std::string> parameters;
-  for (size_t i = instruction.updated_count(); i < instruction.inputs.size(); ++i) {
-    parameters.push_back(StrCat("const ", StoredTypeName(instruction.inputs[i].type()),
+  for (size_t i = instruction.updated_count(); i < instruction.inputs.size();
+       ++i) {
+    parameters.push_back(StrCat("const ",
+                                StoredTypeName(instruction.inputs[i].type()),
                                 "* in", i - instruction.updated_count()));
   }
   for (size_t i = 0; i < instruction.outputs.size(); ++i) {
@@ -64,7 +66,8 @@ KernelModule::Kernel KernelModule::Add(const Instruction& instruction) {
           grid};
 }
 
-std::string KernelModule::Define(const Instruction& instruction, std::string_view on_host,
+std::string KernelModule::Define(const Instruction& instruction,
+                                 std::string_view on_host,
                                  std::string_view on_gpu) {
   const std::vector<std::string> parameters = Parameters(instruction);
   std::string host;

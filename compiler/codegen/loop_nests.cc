@@ -25,8 +25,8 @@ constexpr int64_t kBlockTerms = 32;
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-// Writes statements that take `number` apart into the counters of the serial or the parallel loops,
-// among the first `count`.
+// Writes statements that take `number` apart into the counters of the serial or
+// the parallel loops, among the first `count`.
 std::string Counters(const Body& body, size_t count, bool serial,
                      std::string_view number) {
   std::string text;
@@ -130,7 +130,8 @@ class PartialSums {
   std::string Repeat(const SerialLoop& loop, std::string_view statements) {
     const int64_t inside = terms_in_a_row_;
     terms_in_a_row_ *= DivideUp(loop.extent, loop.step);
-    if (levels_ == 0 || inside > kBlockTerms || terms_in_a_row_ <= kBlockTerms) {
+    if (levels_ == 0 || inside > kBlockTerms ||
+        terms_in_a_row_ <= kBlockTerms) {
       return loop.Around(statements);
     }
     const SerialLoop blocks = {"block", loop.extent,
@@ -148,8 +149,8 @@ class PartialSums {
   }
 
  private:
-  // Adds a finished block's total to level 0, and carries each level that is then
-  // full into the next.
+  // Adds a finished block's total to level 0, and carries each level that is
+  // then full into the next.
   std::string Carry() const {
     const std::string put_away =
         ForTotals(body_, [](size_t i, const Body::Total& total) {
@@ -161,8 +162,8 @@ class PartialSums {
     const std::string level = StrFormat(
         "%1$sif (digits %% %2$d != 0 || level == %3$d) {\n%4$sbreak;\n}\n"
         "digits /= %2$d;\n",
-        VectorLoop(lanes_, TakeLevel() + ClearLevel()), kBlockTerms, levels_ - 1,
-        VectorLoop(lanes_, put_away));
+        VectorLoop(lanes_, TakeLevel() + ClearLevel()), kBlockTerms,
+        levels_ - 1, VectorLoop(lanes_, put_away));
     return "Natural digits = ++blocks;\n" + ForLevels(level);
   }
 
@@ -191,7 +192,8 @@ class PartialSums {
   const Body& body_;
   const std::string lanes_;
   int levels_ = 0;
-  int64_t terms_in_a_row_ = 1;  // The terms that the loops so far give each lane.
+  int64_t terms_in_a_row_ =
+      1;  // The terms that the loops so far give each lane.
 };
 
 // What the thread numbered `thread` does, where `lanes` threads share a result.
@@ -208,7 +210,7 @@ std::string ThreadStatements(const Body& body, int64_t lanes) {
   std::string iteration = Counters(body, count, true, "iteration");
   for (size_t i = 2; i < body.levels.size(); ++i) iteration += body.levels[i];
   const SerialLoop iterations = {"iteration", body.Iterations(true), lanes,
-                             StrCat("thread % ", lanes)};
+                                 StrCat("thread % ", lanes)};
   StrAppend(&text, partials.Declare(), partials.Repeat(iterations, iteration),
             partials.Collect());
   if (lanes == 1) return text + body.store;
@@ -233,7 +235,8 @@ Grid GridOf(const Body& body) {
   const int64_t lanes = shares ? kWarp : 1;
   const int64_t blocks = DivideUp(results * lanes, kBlockThreads);
   if (blocks > INT32_MAX) Unsupported("an array is too large for one kernel");
-  return {blocks, std::min(kBlockThreads, DivideUp(results * lanes, kWarp) * kWarp),
+  return {blocks,
+          std::min(kBlockThreads, DivideUp(results * lanes, kWarp) * kWarp),
           lanes};
 }
 
@@ -242,7 +245,8 @@ std::string HostNest(const Body& body, const Grid& grid) {
   const auto [extent, is_serial] = body.loops.back();
   const int64_t tile = TileOf(body);
   const int64_t tiles = is_serial ? 1 : DivideUp(extent, tile);
-  const int64_t items = body.Iterations(false) / (is_serial ? 1 : extent) * tiles;
+  const int64_t items =
+      body.Iterations(false) / (is_serial ? 1 : extent) * tiles;
   const std::string width =
       extent % tile == 0
           ? StrCat(tile)
@@ -252,10 +256,10 @@ std::string HostNest(const Body& body, const Grid& grid) {
 
   std::string inner =
       VectorLoop("width", counter + body.levels.back(), extent <= 8);
-  PartialSums partials(body, tile,
-                    is_serial
-                        ? body.Iterations(true) / extent * DivideUp(extent, tile)
-                        : body.Iterations(true));
+  PartialSums partials(
+      body, tile,
+      is_serial ? body.Iterations(true) / extent * DivideUp(extent, tile)
+                : body.Iterations(true));
   std::string tile_start = StrCat("const Index width = ", width, ";\n");
   if (is_serial) {
     inner = partials.Repeat({"first", extent, tile}, tile_start + inner);

@@ -23,8 +23,8 @@ struct Grid {
 
 Grid GridOf(const Body& body);
 
-// Loops for the host, of which the innermost vectorises. They run the blocks from
-// the variable `begin` up to `end`.
+// Loops for the host, of which the innermost vectorises. They run the blocks
+// from the variable `begin` up to `end`.
 std::string HostNest(const Body& body, const Grid& grid);
 
 // On a GPU, each iteration of the parallel loops gets a thread, or for a long

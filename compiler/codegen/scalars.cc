@@ -79,12 +79,14 @@ std::string CallOf(const Node& map, std::vector<std::string> arguments) {
   const ElementType to = map.shapes[0].element_type();
   const auto& [function, format] = map.As<MapOp>();
   std::string name(NameOf(function));
-  const bool moves_bits = function == Function::kSelect || function == Function::kBitCast;
-  if (function == Function::kBitCast) absl::StrAppend(&name, "<", TypeName(to), ">");
+  const bool moves_bits =
+      function == Function::kSelect || function == Function::kBitCast;
+  if (function == Function::kBitCast)
+    absl::StrAppend(&name, "<", TypeName(to), ">");
   if (function == Function::kConvert) {
     name = from == kF64 && IsNarrowReal(to)
-                   ? "RoundToOdd"
-                   : absl::StrCat("Convert<", TypeName(Widened(to)), ">");
+               ? "RoundToOdd"
+               : absl::StrCat("Convert<", TypeName(Widened(to)), ">");
   }
   for (std::string& argument : arguments) {
     if (moves_bits || !IsNarrowReal(from)) continue;

@@ -36,8 +36,8 @@ constexpr size_t kMostOperands = 128;
 
 bool IsSmall(Tensor x) { return x.size() <= kLargestLocal; }
 
-// Whether the instruction and those nested in it can go into one kernel. It adds
-// their number to `count`.
+// Whether the instruction and those nested in it can go into one kernel. It
+// adds their number to `count`.
 bool Suits(const Instruction& instruction, size_t& count) {
   const auto is_plain = [](Tensor x) {
     return x.size() > 0 && x.memory() == MemoryKind::kDevice;
@@ -47,23 +47,26 @@ bool Suits(const Instruction& instruction, size_t& count) {
         region, [&](const Instruction& inner) { return Suits(inner, count); });
   };
   const Node& node = *instruction.node;
-  return ++count <= kMostInstructions && instruction.cost <= kLargestInstructionCost &&
-         (instruction.action == Action::kKernel || instruction.action == Action::kAlias ||
-          node.Is<CaseOp>() ||
+  return ++count <= kMostInstructions &&
+         instruction.cost <= kLargestInstructionCost &&
+         (instruction.action == Action::kKernel ||
+          instruction.action == Action::kAlias || node.Is<CaseOp>() ||
           (node.Is<WhileOp>() && node.As<WhileOp>().trip_count)) &&
          std::ranges::all_of(instruction.inputs, is_plain) &&
          std::ranges::all_of(instruction.outputs, is_plain) &&
          std::ranges::all_of(instruction.regions, suits);
 }
 
-// Whether the instruction may overwrite `x`, as far as its own graph is concerned.
-bool IsLastUse(Tensor x, const Instruction& user, const Instructions& instructions,
-               const Graph& graph) {
+// Whether the instruction may overwrite `x`, as far as its own graph is
+// concerned.
+bool IsLastUse(Tensor x, const Instruction& user,
+               const Instructions& instructions, const Graph& graph) {
   return std::ranges::count(graph.results, x) == 0 &&
          std::ranges::all_of(instructions, [&](const Instruction& instruction) {
-           const bool ran_earlier = &instruction < &user && instruction.action != Action::kAlias;
+           const bool ran_earlier =
+               &instruction < &user && instruction.action != Action::kAlias;
            return ran_earlier || std::ranges::count(instruction.inputs, x) ==
-                                 (&instruction == &user ? 1 : 0);
+                                     (&instruction == &user ? 1 : 0);
          });
 }
 
@@ -79,9 +82,10 @@ class LoopWriter {
     for (size_t i = 0; i < loop.inputs.size(); ++i) {
       const bool is_state = i < loop.updated_count();
       const std::string& name = operands.emplace_back(StrCat("operand", i));
-      StrAppend(&text_, "auto* const ", name, " = ",
-                is_state ? StrCat("out", i) : StrCat("in", i - loop.updated_count()),
-                ";\n");
+      StrAppend(
+          &text_, "auto* const ", name, " = ",
+          is_state ? StrCat("out", i) : StrCat("in", i - loop.updated_count()),
+          ";\n");
       if (is_state && IsSmall(loop.inputs[i]))
         operands[i] = CopyOf(loop.inputs[i], name);
     }
@@ -106,7 +110,8 @@ class LoopWriter {
   double Loop(const Instruction& instruction, const Pointers& operands) {
     const Graph& body = *instruction.node->regions[0];
     const int64_t iterations = *instruction.node->As<WhileOp>().trip_count;
-    StrAppendFormat(&text_, "for (s64 iteration = 0; iteration < %d; ++iteration) {\n",
+    StrAppendFormat(&text_,
+                    "for (s64 iteration = 0; iteration < %d; ++iteration) {\n",
                     iterations);
     const double cost = Region(instruction, 0, operands);
     // Copy the results aside first, since one may be another's old value.
@@ -130,7 +135,7 @@ class LoopWriter {
     double cost = 0;
     for (size_t i = 0; i < instruction.regions.size(); ++i) {
       text_ += i + 1 < instruction.regions.size() ? StrCat("case ", i, ": {\n")
-                                           : "default: {\n";
+                                                  : "default: {\n";
       cost = std::max(cost, Region(instruction, i, inputs));
       for (size_t j = 0;
            const Tensor& result : instruction.node->regions[i]->results) {
@@ -142,7 +147,8 @@ class LoopWriter {
     return cost;
   }
 
-  double Region(const Instruction& owner, size_t which, const Pointers& operands) {
+  double Region(const Instruction& owner, size_t which,
+                const Pointers& operands) {
     const Graph& graph = *owner.node->regions[which];
     for (const Tensor& parameter : graph.parameters) {
       const size_t i = parameter.node->As<ParameterOp>().operand;
@@ -152,7 +158,8 @@ class LoopWriter {
     double cost = 0;
     for (const Instruction& instruction : owner.regions[which]) {
       Pointers operands;
-      for (const Tensor& input : instruction.inputs) operands.push_back(Read(input));
+      for (const Tensor& input : instruction.inputs)
+        operands.push_back(Read(input));
       Pointers outputs;
       for (size_t i = 0; i < instruction.outputs.size(); ++i) {
         Place place;
@@ -163,7 +170,8 @@ class LoopWriter {
           place = {NewArray(instruction.outputs[i])};
         } else if (const Tensor target = instruction.inputs[i];
                    places_[target].is_state &&
-                   IsLastUse(target, instruction, owner.regions[which], graph)) {
+                   IsLastUse(target, instruction, owner.regions[which],
+                             graph)) {
           place = places_[target];
         } else {
           place = {operands[i] = CopyOf(target, operands[i])};
@@ -171,10 +179,12 @@ class LoopWriter {
         outputs.push_back(place.pointer);
         places_[instruction.outputs[i]] = std::move(place);
       }
-      if (instruction.action == Action::kKernel) Kernel(instruction, operands, outputs);
-      cost += instruction.node->Is<WhileOp>()  ? Loop(instruction, operands)
-              : instruction.node->Is<CaseOp>() ? Branch(instruction, operands, outputs)
-                                           : instruction.cost_in_registers;
+      if (instruction.action == Action::kKernel)
+        Kernel(instruction, operands, outputs);
+      cost += instruction.node->Is<WhileOp>() ? Loop(instruction, operands)
+              : instruction.node->Is<CaseOp>()
+                  ? Branch(instruction, operands, outputs)
+                  : instruction.cost_in_registers;
     }
     return cost;
   }
@@ -185,8 +195,8 @@ class LoopWriter {
     const Grid grid = GridOf(body);
     StrAppend(&text_, "{\n", body.IndexTypes());
     for (size_t i = instruction.updated_count(); i < inputs.size(); ++i) {
-      StrAppend(&text_, "const auto* in", i - instruction.updated_count(), " = ", inputs[i],
-                ";\n");
+      StrAppend(&text_, "const auto* in", i - instruction.updated_count(),
+                " = ", inputs[i], ";\n");
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       StrAppend(&text_, "auto* out", i, " = ", outputs[i], ";\n");

@@ -1,7 +1,7 @@
 // The statements of a nest of loops, as they are being written.
 //
-// Each is hoisted to the outermost level that has all that it depends on. Asking twice
-// for the same value gives the same variable.
+// Each is hoisted to the outermost level that has all that it depends on.
+// Asking twice for the same value gives the same variable.
 
 #ifndef SLUICE_COMPILER_CODEGEN_STATEMENTS_H_
 #define SLUICE_COMPILER_CODEGEN_STATEMENTS_H_
@@ -32,7 +32,8 @@ class Statements {
   // Calls `make` unless a value is already in scope under `key`.
   Expression Once(const std::string& key, Maker make);
 
-  // Writes an if and an else, so only the chosen side's statements run. An empty condition is true.
+  // Writes an if and an else, so only the chosen side's statements run. An
+  // empty condition is true.
   Expression Choose(std::string_view type, const Expression& condition,
                     Maker if_true, Maker if_false);
 

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/codegen/kernel_module.h"
 #include "sluice/compiler/codegen/small_loop.h"
 #include "sluice/compiler/emit/memory.h"
@@ -19,7 +20,6 @@
 #include "sluice/compiler/passes/overlap.h"
 #include "sluice/compiler/passes/place.h"
 #include "sluice/compiler/passes/schedule.h"
-#include "sluice/compiler/base/refusal.h"
 #include "sluice/thunks/program_builder.h"
 
 namespace sluice::compiler {
@@ -160,7 +160,8 @@ class Emitter {
     std::vector<LaunchArgument> arguments;
     for (const Value& input : inputs) arguments.push_back(In(input));
     for (const Value& output : outputs) {
-      arguments.push_back(step.updated_count() > 0 ? InOut(output) : Out(output));
+      arguments.push_back(step.updated_count() > 0 ? InOut(output)
+                                                   : Out(output));
     }
     const auto& [name, grid] = kernels_.at(step.node);
     builder_.Launch(module_, name, arguments,

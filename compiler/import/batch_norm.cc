@@ -3,11 +3,11 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -30,7 +30,8 @@ class Features {
   }
   Tensor Mean(Tensor all) const {
     return Sum(all) /
-           ScalarLike(all, Product(Pick(x_.dims(), OtherAxes(x_.rank(), {axis_}))));
+           ScalarLike(all,
+                      Product(Pick(x_.dims(), OtherAxes(x_.rank(), {axis_}))));
   }
   Tensor Unscale(Tensor all, Tensor variance) const {
     return all * Spread(Map(Function::kRsqrt, {variance + epsilon_}));

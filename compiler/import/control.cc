@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
-#include "sluice/compiler/import/site.h"
 #include "sluice/compiler/base/refusal.h"
+#include "sluice/compiler/import/site.h"
 
 namespace sluice::compiler {
 namespace {
@@ -96,15 +96,15 @@ int64_t HostChannel(const Site& site) {
 Tensors Send(const Site& site) {
   ExpectCallbackAllowed(site, {site[0].shape()});
   if (site.operands.size() != 2) Unsupported("it must send exactly one array");
-  site.builder.Add(
-      {.op = SendOp{HostChannel(site)}, .operands = {site[0]}});
+  site.builder.Add({.op = SendOp{HostChannel(site)}, .operands = {site[0]}});
   return Zero(site);
 }
 
 Tensors Recv(const Site& site) {
   ExpectCallbackAllowed(site, site.shapes);
   if (site.shapes.size() != 2) Unsupported("it must receive exactly one array");
-  return {site.builder.AddOne({.op = RecvOp{HostChannel(site)}, .shapes = {site.shapes[0]}}),
+  return {site.builder.AddOne(
+              {.op = RecvOp{HostChannel(site)}, .shapes = {site.shapes[0]}}),
           site.builder.Zeros(site.shapes[1])};
 }
 
@@ -121,7 +121,11 @@ Tensors HostCall(const Site& site) {
             "a result in place is not like its operand");
   }
   return site.builder.Add(
-      {.op = HostCallOp{std::string(site.Attribute("backend_config").AsString()), site.Integer("has_side_effect") != 0, in_place}, .operands = site.operands, .shapes = site.shapes});
+      {.op =
+           HostCallOp{std::string(site.Attribute("backend_config").AsString()),
+                      site.Integer("has_side_effect") != 0, in_place},
+       .operands = site.operands,
+       .shapes = site.shapes});
 }
 
 Tensors CustomCall(const Site& site) {

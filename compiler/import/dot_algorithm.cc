@@ -4,8 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/base/refusal.h"
+#include "sluice/compiler/ir/arithmetic.h"
 
 namespace sluice::compiler {
 namespace {
@@ -19,7 +19,8 @@ std::string_view TypeName(vhlo::Type type) {
 // A tf32 is kept in an f32, and has its range but fewer digits.
 Tensor RoundTo(vhlo::Type type, Tensor x) {
   if (!type.is_tf32()) return Convert(x, type.AsElement());
-  return ReducePrecision(Convert(x, kF32), {.exponent_bits = 8, .mantissa_bits = 10});
+  return ReducePrecision(Convert(x, kF32),
+                         {.exponent_bits = 8, .mantissa_bits = 10});
 }
 
 // Arrays of `type` that add up to about `x`: each has what the ones before it
@@ -82,7 +83,8 @@ Tensor DotByAlgorithm(const Site& site, DotOptions options) {
   Tensor total = Dot(a[0], b[0], sums, options);
   if (correction) {
     // The small parts of an infinite factor are NaN.
-    total = Select(Map(Function::kIsFinite, {total}, kPred), total + *correction, total);
+    total = Select(Map(Function::kIsFinite, {total}, kPred),
+                   total + *correction, total);
   }
   return Convert(total, site.type());
 }

@@ -5,9 +5,9 @@
 #include <memory>
 #include <utility>
 
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
-#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -55,11 +55,14 @@ Tensors Logistic(const Site& site) {
   const Tensor x = Checked(site, 1)[0];
   const Tensor wide = Convert(x, Widened(x.type()));
   const Tensor one = ScalarLike(wide, 1);
-  return {Convert(one / (one + Map(Function::kExp, {Map(Function::kNegate, {wide})})), x.type())};
+  return {Convert(
+      one / (one + Map(Function::kExp, {Map(Function::kNegate, {wide})})),
+      x.type())};
 }
 
 Tensors Clamp(const Site& site) {
-  return {Map(Function::kMinimum, {Map(Function::kMaximum, {site[1], site[0]}), site[2]})};
+  return {Map(Function::kMinimum,
+              {Map(Function::kMaximum, {site[1], site[0]}), site[2]})};
 }
 
 Tensors Compare(const Site& site) {
@@ -93,7 +96,8 @@ Tensors RoundToFormat(const Site& site) {
   // subnormal. So an exponent that is no shorter than the type's is left alone.
   const bool keeps_range = x.type() != kBF16 && BitWidth(x.type()) <= 16 &&
                            exponent >= (x.type() == kF8E4M3FN ? 4 : 5);
-  return {ReducePrecision(x, {keeps_range ? kAllBits : capped(exponent), capped(mantissa)})};
+  return {ReducePrecision(
+      x, {keeps_range ? kAllBits : capped(exponent), capped(mantissa)})};
 }
 
 Tensors MapRegion(const Site& site) {
@@ -138,7 +142,10 @@ constexpr Lowering kLowerings[] = {
     {"or_v1", "", Plain<2>, Function::kOr, kBits},
     {"popcnt_v1", "", Plain<1>, Function::kCountOnes, kInteger},
     {"power_v1", "", Plain<2>, Function::kPower, kNumber},
-    {"reduce_precision_v1", "exponent_bits mantissa_bits", RoundToFormat, {},
+    {"reduce_precision_v1",
+     "exponent_bits mantissa_bits",
+     RoundToFormat,
+     {},
      kReal},
     {"remainder_v1", "", Plain<2>, Function::kRemainder, kInteger | kReal},
     {"round_nearest_afz_v1", "", Plain<1>, Function::kRoundAway, kReal},
@@ -146,7 +153,8 @@ constexpr Lowering kLowerings[] = {
     {"rsqrt_v1", "", Plain<1>, Function::kRsqrt, kInexact},
     {"rsqrt_v2", "", Plain<1>, Function::kRsqrt, kInexact},
     {"shift_left_v1", "", Plain<2>, Function::kShiftLeft, kInteger},
-    {"shift_right_arithmetic_v1", "", Plain<2>, Function::kShiftSignIn, kInteger},
+    {"shift_right_arithmetic_v1", "", Plain<2>, Function::kShiftSignIn,
+     kInteger},
     {"shift_right_logical_v1", "", Plain<2>, Function::kShiftRight, kInteger},
     {"sign_v1", "", Plain<1>, Function::kSign, kNumber},
     {"sine_v1", "", Plain<1>, Function::kSin, kInexact},

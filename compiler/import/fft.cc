@@ -24,7 +24,8 @@ Tensor Roots(Builder& builder, int64_t n, int sign, int64_t rows,
                        Scalar(builder, kS64, n);
   const Tensor angle = Convert(turns, kF64) *
                        Scalar(builder, kF64, sign * 2 * std::numbers::pi / n);
-  return MakeComplex(Map(Function::kCos, {angle}), Map(Function::kSin, {angle}));
+  return MakeComplex(Map(Function::kCos, {angle}),
+                     Map(Function::kSin, {angle}));
 }
 
 // Transforms the middle axis of [outer, n, inner], by Cooley and Tukey's

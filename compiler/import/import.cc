@@ -14,10 +14,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -57,7 +57,8 @@ Tensor Pack(Tensor x) {
   return BitCast(Reshape(padded, {bytes, each}), ElementType::kU8);
 }
 
-// A layout may be spelled out, from the innermost dimension on: "{1,0}" for a matrix.
+// A layout may be spelled out, from the innermost dimension on: "{1,0}" for a
+// matrix.
 bool IsDefaultLayout(std::string_view layout, const Shape& shape) {
   std::string row_major = "{";
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -182,7 +183,8 @@ class Importer {
     if (shapes.size() != body.arguments.size()) {
       Unsupported("tuples are not supported as arguments of main");
     }
-    Computation computation = {std::string(module_.name.empty() ? "main" : module_.name)};
+    Computation computation = {
+        std::string(module_.name.empty() ? "main" : module_.name)};
     computation.parameters =
         Ports("argument", shapes, main.properties[kArgumentAttributes]);
     std::vector<Shape> packed;
@@ -193,7 +195,7 @@ class Importer {
       }
       tensors = Inline(body, tensors);
       computation.results = Ports("result", ShapesOf(tensors),
-                            main.properties[kResultAttributes]);
+                                  main.properties[kResultAttributes]);
       for (Tensor& tensor : tensors) tensor = Pack(tensor);
       return tensors;
     });
@@ -219,7 +221,8 @@ class Importer {
   // Shardy's operations only pass values on, and give them types of MLIR's own.
   bool IsTyped(vhlo::ValueId id) const { return module_.types[id].is_vhlo(); }
 
-  // Gives the module's values their tensors, which must have the declared shapes.
+  // Gives the module's values their tensors, which must have the declared
+  // shapes.
   void Bind(const std::vector<vhlo::ValueId>& ids, const Tensors& tensors,
             std::string_view what) {
     std::vector<Shape> declared;

@@ -10,7 +10,8 @@
 
 namespace sluice::compiler {
 
-// Imports the module's `main`. A refusal names the operation and its source line.
+// Imports the module's `main`. A refusal names the operation and its source
+// line.
 Computation Import(const vhlo::Module& module, Builder& builder);
 
 }  // namespace sluice::compiler

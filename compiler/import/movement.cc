@@ -6,11 +6,11 @@
 #include <optional>
 #include <utility>
 
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -40,7 +40,7 @@ struct Indexing {
   Dims collapsed;       // The array's axes that a slice lacks.
   Dims array_batch;     // The array's batch axes.
   Dims index_batch;     // The matching axes of the indices.
-  Dims offset_axes;         // The array's axis for each entry of an index vector.
+  Dims offset_axes;     // The array's axis for each entry of an index vector.
   int64_t vector_axis;  // Where those vectors lie in the indices.
 };
 
@@ -132,8 +132,9 @@ Tensors Scatter(const Site& site) {
   }
   auto [map, offsets] =
       Locate(indexing, arrays[0], site[count], updates[0].dims());
-  const UpdateKind kind =
-      site.Integer("unique_indices") != 0 ? UpdateKind::kUniqueScatter : UpdateKind::kScatter;
+  const UpdateKind kind = site.Integer("unique_indices") != 0
+                              ? UpdateKind::kUniqueScatter
+                              : UpdateKind::kScatter;
   const std::optional<ElementType> wide =
       kind == UpdateKind::kScatter && MonoidOf(*combiner) == Function::kAdd
           ? TypeOfLongSums(indexing, arrays[0], updates[0])

@@ -3,10 +3,10 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -14,7 +14,9 @@ namespace {
 using enum ElementType;
 
 // The low (0) or high (1) word of a u64.
-Tensor Half(Tensor x, int i) { return Convert(x >> ScalarLike(x, 32 * i), kU32); }
+Tensor Half(Tensor x, int i) {
+  return Convert(x >> ScalarLike(x, 32 * i), kU32);
+}
 
 // The u64 with these words.
 Tensor Whole(Tensor low, Tensor high) {

@@ -54,7 +54,7 @@ struct Site {
   // Tuples are flattened in both of these.
   Tensors operands;
   std::vector<Shape> shapes;  // The declared shapes of the results.
-  bool on_host;  // The operation is inside a host computation.
+  bool on_host;               // The operation is inside a host computation.
 
   Tensor operator[](size_t i) const;
   Tensors Operands(size_t begin, size_t end) const;

@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/control.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -69,7 +69,8 @@ std::vector<Key> FindKeys(const Graph& comparator, const Tensors& arrays) {
     keys.push_back({mapped[0], first == kRight});
     if (is_last) return keys;
     const Tensor tie = rest.node->operands[1];
-    if (!tie.node->Applies(Function::kAnd) || !tie.node->operands[0].node->Applies(Function::kEqual) ||
+    if (!tie.node->Applies(Function::kAnd) ||
+        !tie.node->operands[0].node->Applies(Function::kEqual) ||
         !std::ranges::is_permutation(tie.node->operands[0].node->operands,
                                      compared)) {
       return {};
@@ -81,12 +82,14 @@ std::vector<Key> FindKeys(const Graph& comparator, const Tensors& arrays) {
 Tensors LibrarySort(Tensors operands, bool descending) {
   Builder& builder = operands[0].builder();
   std::vector<Shape> shapes = ShapesOf(operands);
-  return builder.Add({.op = SortOp{descending}, .operands = std::move(operands), .shapes = std::move(shapes)});
+  return builder.Add({.op = SortOp{descending},
+                      .operands = std::move(operands),
+                      .shapes = std::move(shapes)});
 }
 
-// Returns the permutation that sorts each row, starting from `identity`. It uses
-// a bitonic network in which every exchange puts the lesser element first. So
-// a partner beyond the end can be left out, and any length will do.
+// Returns the permutation that sorts each row, starting from `identity`. It
+// uses a bitonic network in which every exchange puts the lesser element first.
+// So a partner beyond the end can be left out, and any length will do.
 Tensor NetworkOrder(const Graph& comparator, const Tensors& arrays,
                     Tensor identity) {
   const int64_t last = identity.rank() - 1;
@@ -100,32 +103,33 @@ Tensor NetworkOrder(const Graph& comparator, const Tensors& arrays,
       S32({std::ssize(masks)}),
       {reinterpret_cast<const char*>(masks.data()), 4 * masks.size()});
 
-  return Repeat(std::ssize(masks), {identity},
-                [&](Tensor iteration, const Tensors& state) -> Tensors {
-                  const Tensor mine = state[0];
-                  const Tensor partner =
-                      identity ^ Reshape(DynamicSlice(table, {iteration}, {1}), {});
-                  const Tensor theirs = TakeAlong(mine, partner, last);
-                  const Tensor leads = Less(identity, partner);
-                  const Tensor front = Select(leads, mine, theirs);
-                  const Tensor back = Select(leads, theirs, mine);
-                  const auto precedes = [&](Tensor a, Tensor b) {
-                    Tensors left;
-                    Tensors right;
-                    for (const Tensor& array : arrays) {
-                      left.push_back(TakeAlong(array, a, last));
-                      right.push_back(TakeAlong(array, b, last));
-                    }
-                    return MapGraph(comparator, Interleave(left, right),
-                                    comparator.results)[0];
-                  };
-                  const Tensor forwards = precedes(front, back);
-                  const Tensor backwards = precedes(back, front);
-                  const Tensor swaps = Select(Equal(forwards, backwards),
-                                              Less(back, front), backwards);
-                  return {Select(swaps & Less(partner, ScalarLike(partner, length)),
-                                 theirs, mine)};
-                })[0];
+  return Repeat(
+      std::ssize(masks), {identity},
+      [&](Tensor iteration, const Tensors& state) -> Tensors {
+        const Tensor mine = state[0];
+        const Tensor partner =
+            identity ^ Reshape(DynamicSlice(table, {iteration}, {1}), {});
+        const Tensor theirs = TakeAlong(mine, partner, last);
+        const Tensor leads = Less(identity, partner);
+        const Tensor front = Select(leads, mine, theirs);
+        const Tensor back = Select(leads, theirs, mine);
+        const auto precedes = [&](Tensor a, Tensor b) {
+          Tensors left;
+          Tensors right;
+          for (const Tensor& array : arrays) {
+            left.push_back(TakeAlong(array, a, last));
+            right.push_back(TakeAlong(array, b, last));
+          }
+          return MapGraph(comparator, Interleave(left, right),
+                          comparator.results)[0];
+        };
+        const Tensor forwards = precedes(front, back);
+        const Tensor backwards = precedes(back, front);
+        const Tensor swaps =
+            Select(Equal(forwards, backwards), Less(back, front), backwards);
+        return {Select(swaps & Less(partner, ScalarLike(partner, length)),
+                       theirs, mine)};
+      })[0];
 }
 
 Tensors Sort(const Site& site) {

@@ -4,12 +4,12 @@
 #include <limits>
 
 #include "absl/types/span.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/control.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -63,18 +63,18 @@ Tensors TriangularSolve(const Site& site) {
     a = Reverse(a, {1, 2});
     b = Reverse(b, {1});
   }
-  Tensor x =
-      Repeat(b.dim(1), {site.builder.Zeros(b.shape())},
-             [&](Tensor i, const Tensors& state) -> Tensors {
-               const Tensor row = Line(a, i, 1);
-               Tensor solved = Line(b, i, 1) -
-                               Dot(Select(Before(row, i, 2), row, ScalarLike(row, 0)),
-                                   state[0], b.type(), {{0}, {0}, {2}, {1}});
-               if (site.Integer("unit_diagonal") == 0) {
-                 solved = solved / Spread(Line(row, i, 2), solved.dims());
-               }
-               return {DynamicUpdateSlice(state[0], solved, StartsAt(i, 1))};
-             })[0];
+  Tensor x = Repeat(
+      b.dim(1), {site.builder.Zeros(b.shape())},
+      [&](Tensor i, const Tensors& state) -> Tensors {
+        const Tensor row = Line(a, i, 1);
+        Tensor solved = Line(b, i, 1) -
+                        Dot(Select(Before(row, i, 2), row, ScalarLike(row, 0)),
+                            state[0], b.type(), {{0}, {0}, {2}, {1}});
+        if (site.Integer("unit_diagonal") == 0) {
+          solved = solved / Spread(Line(row, i, 2), solved.dims());
+        }
+        return {DynamicUpdateSlice(state[0], solved, StartsAt(i, 1))};
+      })[0];
   if (!lower) x = Reverse(x, {1});
   if (!left) x = SwapAxes(x, 1, 2);
   return {Convert(Reshape(x, site[1].dims()), site[1].type())};
@@ -98,10 +98,11 @@ Tensors Cholesky(const Site& site) {
         const Tensor root =
             Select(Less(ScalarLike(pivot, 0), pivot),
                    Convert(Map(Function::kSqrt, {pivot}), a.type()), nan);
-        return {DynamicUpdateSlice(state[0],
-                                   Select(Before(column, j, 1), ScalarLike(a, 0),
-                                          column / Spread(root, column.dims())),
-                                   StartsAt(j, 2))};
+        return {
+            DynamicUpdateSlice(state[0],
+                               Select(Before(column, j, 1), ScalarLike(a, 0),
+                                      column / Spread(root, column.dims())),
+                               StartsAt(j, 2))};
       })[0];
   const Tensor corner = SliceAxis(SliceAxis(factor, 1, n - 1, 1), 2, n - 1, 1);
   factor = Select(Spread(Equal(corner, corner), a.dims()), factor, nan);

@@ -11,12 +11,12 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/import/reduction.h"
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -62,8 +62,8 @@ struct Window {
            high[axis] != 0 || interior[axis] != 0;
   }
 
-  // A view of all the windows. Each axis becomes two: which window, and where in
-  // it. `counts` has the number of windows along each.
+  // A view of all the windows. Each axis becomes two: which window, and where
+  // in it. `counts` has the number of windows along each.
   Tensor Slide(Tensor x, Tensor filler, const Dims& counts) const {
     ViewMap map = {.starts = Dims(x.rank(), 0)};
     Dims dims;
@@ -87,8 +87,7 @@ struct Window {
 };
 
 // Running totals arrive as windows as long as the array.
-std::optional<Tensor> AsScan(const Window& window, Function monoid,
-                             Tensor x) {
+std::optional<Tensor> AsScan(const Window& window, Function monoid, Tensor x) {
   Dims spanned = Range(0, x.rank());
   std::erase_if(spanned, [&](int64_t axis) { return !window.Spans(axis); });
   if (spanned.size() != 1 || x.size() == 0) return std::nullopt;
@@ -113,8 +112,7 @@ Tensors ReduceWindow(const Site& site) {
                       "window_dilations");
   const std::optional<Function> monoid = MonoidOf(*combiner);
   // The padding holds the initial value, so that must make no difference.
-  if (monoid && site[0].type() == site.type() &&
-      IsIdentity(*monoid, site[1])) {
+  if (monoid && site[0].type() == site.type() && IsIdentity(*monoid, site[1])) {
     if (const auto scan = AsScan(window, *monoid, site[0])) return {*scan};
   }
   Tensors windows;
@@ -166,9 +164,9 @@ Tensors SelectAndScatter(const Site& site) {
     if (!window.Spans(axis)) continue;
     map.axes[axis] = ViewMap::kNoAxis;
     map.offset_axes.push_back(axis);
-    offsets.push_back(
-        Select(Equal(chosen, nowhere), nowhere,
-               chosen / ScalarLike(chosen, stride) % ScalarLike(chosen, x.dim(axis))));
+    offsets.push_back(Select(
+        Equal(chosen, nowhere), nowhere,
+        chosen / ScalarLike(chosen, stride) % ScalarLike(chosen, x.dim(axis))));
   }
   return Update({start}, {Convert(source, type)}, std::move(map), offsets,
                 UpdateKind::kScatter, scatter);

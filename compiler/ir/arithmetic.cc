@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/base/refusal.h"
 #include "sluice/runtime/number_codecs.h"
 
 namespace sluice::compiler {
@@ -90,24 +90,37 @@ Tensor Iota(Builder& builder, const Shape& shape, int64_t axis) {
   const Dims dims = DimsOf(shape);
   if (dims.at(axis) == 1) return builder.Zeros(shape);
   const ElementType counter = dims[axis] <= INT32_MAX ? kS32 : kS64;
-  return Convert(builder.AddOne({.op = IotaOp{axis}, .shapes = {Shape(counter, dims)}}),
-                 shape.element_type());
+  return Convert(
+      builder.AddOne({.op = IotaOp{axis}, .shapes = {Shape(counter, dims)}}),
+      shape.element_type());
 }
 
 Tensor operator+(Tensor a, Tensor b) { return Map(Function::kAdd, {a, b}); }
-Tensor operator-(Tensor a, Tensor b) { return Map(Function::kSubtract, {a, b}); }
-Tensor operator*(Tensor a, Tensor b) { return Map(Function::kMultiply, {a, b}); }
+Tensor operator-(Tensor a, Tensor b) {
+  return Map(Function::kSubtract, {a, b});
+}
+Tensor operator*(Tensor a, Tensor b) {
+  return Map(Function::kMultiply, {a, b});
+}
 Tensor operator/(Tensor a, Tensor b) { return Map(Function::kDivide, {a, b}); }
-Tensor operator%(Tensor a, Tensor b) { return Map(Function::kRemainder, {a, b}); }
+Tensor operator%(Tensor a, Tensor b) {
+  return Map(Function::kRemainder, {a, b});
+}
 Tensor operator&(Tensor a, Tensor b) { return Map(Function::kAnd, {a, b}); }
 Tensor operator|(Tensor a, Tensor b) { return Map(Function::kOr, {a, b}); }
 Tensor operator^(Tensor a, Tensor b) { return Map(Function::kXor, {a, b}); }
 Tensor operator~(Tensor x) { return Map(Function::kNot, {x}); }
-Tensor operator<<(Tensor a, Tensor b) { return Map(Function::kShiftLeft, {a, b}); }
-Tensor operator>>(Tensor a, Tensor b) { return Map(Function::kShiftRight, {a, b}); }
+Tensor operator<<(Tensor a, Tensor b) {
+  return Map(Function::kShiftLeft, {a, b});
+}
+Tensor operator>>(Tensor a, Tensor b) {
+  return Map(Function::kShiftRight, {a, b});
+}
 
 Tensor Less(Tensor a, Tensor b) { return Map(Function::kLess, {a, b}, kPred); }
-Tensor Equal(Tensor a, Tensor b) { return Map(Function::kEqual, {a, b}, kPred); }
+Tensor Equal(Tensor a, Tensor b) {
+  return Map(Function::kEqual, {a, b}, kPred);
+}
 
 Tensor Select(Tensor predicate, Tensor if_true, Tensor if_false) {
   return Map(Function::kSelect, {predicate, if_true, if_false}, if_true.type());
@@ -137,8 +150,7 @@ Tensor MakeComplex(Tensor real, Tensor imaginary) {
 Tensor Convert(Tensor x, ElementType type) {
   if (x.type() == type) return x;
   const Shape shape(type, x.dims());
-  if (x.is_splat() &&
-      x.bytes().find_first_not_of('\0') == std::string::npos) {
+  if (x.is_splat() && x.bytes().find_first_not_of('\0') == std::string::npos) {
     return x.builder().Zeros(shape);
   }
   const std::optional<int64_t> integer = x.AsInteger();
@@ -210,10 +222,11 @@ Tensors MapGraph(const Graph& graph, const Tensors& arguments,
       operands.push_back(mapped.at(operand.node));
     }
     if (node->Is<ParameterOp>()) {
-      mapped[node.get()] = Convert(arguments[node->As<ParameterOp>().operand], type);
-    } else if (node->Is<ConstantOp>()) {
       mapped[node.get()] =
-          first.builder().Constant(Shape(type, first.dims()), node->As<ConstantOp>().bytes);
+          Convert(arguments[node->As<ParameterOp>().operand], type);
+    } else if (node->Is<ConstantOp>()) {
+      mapped[node.get()] = first.builder().Constant(
+          Shape(type, first.dims()), node->As<ConstantOp>().bytes);
     } else {
       mapped[node.get()] = AddMap(node->As<MapOp>(), operands, type);
     }

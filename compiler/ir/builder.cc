@@ -75,9 +75,8 @@ std::shared_ptr<Graph> Builder::Region(const std::vector<Shape>& parameters,
   graph->builder = this;
   for (const Shape& shape : parameters) {
     const size_t position = graph->parameters.size();
-    graph->parameters.push_back({Insert(
-        {.op = ParameterOp{position}, .shapes = {shape}},
-        depth)});
+    graph->parameters.push_back(
+        {Insert({.op = ParameterOp{position}, .shapes = {shape}}, depth)});
   }
   for (const Tensor& result : body(EmptyAsConstants(graph->parameters))) {
     graph->results.push_back(BringInto(result, depth));
@@ -96,9 +95,8 @@ Tensor Builder::BringInto(Tensor tensor, size_t depth) {
   Require(depth > 0, "a value is used outside its region");
   const auto [found, is_new] = frame.captured.try_emplace(tensor);
   if (is_new) {
-    found->second = {Insert(
-        {.op = ParameterOp{}, .shapes = {tensor.shape()}},
-        depth)};
+    found->second = {
+        Insert({.op = ParameterOp{}, .shapes = {tensor.shape()}}, depth)};
     frame.graph->parameters.push_back(found->second);
     frame.graph->captures.push_back(tensor);
   }
@@ -158,9 +156,8 @@ Tensor Builder::Constant(const Shape& shape, std::string bytes) {
     // The bytes equal themselves shifted by one element, so this is a splat.
     bytes.resize(width);
   }
-  return {
-      Insert({.op = ConstantOp{std::move(bytes)}, .shapes = {shape}},
-             frames_.size() - 1)};
+  return {Insert({.op = ConstantOp{std::move(bytes)}, .shapes = {shape}},
+                 frames_.size() - 1)};
 }
 
 Tensor Builder::Zeros(const Shape& shape) {

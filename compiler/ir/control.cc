@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/base/refusal.h"
+#include "sluice/compiler/ir/arithmetic.h"
 
 namespace sluice::compiler {
 namespace {
@@ -49,7 +49,8 @@ Tensors While(Builder& builder, const Tensors& initial, Builder::Body condition,
   Require(ShapesOf(repeated->results) == node.shapes,
           "the body does not return what it takes");
   node.regions = {repeated};
-  if (const std::optional<int64_t> count = TripCount(initial, *test, *repeated)) {
+  if (const std::optional<int64_t> count =
+          TripCount(initial, *test, *repeated)) {
     if (*count == 0) return initial;
     node.op = WhileOp{count};
   } else {

@@ -78,7 +78,8 @@ struct IotaOp {
   bool operator==(const IotaOp&) const = default;
 };
 
-// Applies a function to each element. All operands have the result's dimensions.
+// Applies a function to each element. All operands have the result's
+// dimensions.
 struct MapOp {
   static constexpr std::string_view kName = "map";
   Function function;
@@ -117,8 +118,8 @@ struct ConcatenateOp {
   bool operator==(const ConcatenateOp&) const = default;
 };
 
-// Reduces some arrays together. Operands: the arrays, then an initial scalar for
-// each.
+// Reduces some arrays together. Operands: the arrays, then an initial scalar
+// for each.
 struct ReduceOp {
   static constexpr std::string_view kName = "reduce";
   Dims axes;
@@ -231,7 +232,11 @@ struct RecvOp {
   bool operator==(const RecvOp&) const = default;
 };
 
-using Op = std::variant<ParameterOp, ConstantOp, IotaOp, MapOp, ViewOp, ReshapeOp, PadOp, ConcatenateOp, ReduceOp, UpdateOp, GemmOp, SortOp, ReduceRowsOp, ScanRowsOp, WhileOp, CaseOp, BarrierOp, TransferOp, ReadWindowOp, WriteWindowOp, HostCallOp, SendOp, RecvOp>;
+using Op = std::variant<ParameterOp, ConstantOp, IotaOp, MapOp, ViewOp,
+                        ReshapeOp, PadOp, ConcatenateOp, ReduceOp, UpdateOp,
+                        GemmOp, SortOp, ReduceRowsOp, ScanRowsOp, WhileOp,
+                        CaseOp, BarrierOp, TransferOp, ReadWindowOp,
+                        WriteWindowOp, HostCallOp, SendOp, RecvOp>;
 
 }  // namespace sluice::compiler
 

@@ -8,10 +8,10 @@
 #include <string>
 #include <utility>
 
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/builder.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -25,8 +25,10 @@ constexpr int64_t kFewRows = 16;
 
 Tensor Identity(Function monoid, Builder& builder, ElementType type) {
   if (monoid == Function::kMultiply) return Scalar(builder, type, 1);
-  const bool greatest = monoid == Function::kMinimum || monoid == Function::kAnd;
-  if (monoid != Function::kMaximum && !greatest) return Scalar(builder, type, 0);
+  const bool greatest =
+      monoid == Function::kMinimum || monoid == Function::kAnd;
+  if (monoid != Function::kMaximum && !greatest)
+    return Scalar(builder, type, 0);
   if (type == kPred) return Scalar(builder, type, greatest ? 1 : 0);
   if (IsReal(type)) {
     const double infinity = std::numeric_limits<double>::infinity();
@@ -36,7 +38,8 @@ Tensor Identity(Function monoid, Builder& builder, ElementType type) {
   if (IsPacked(type)) {
     const int values = 1 << BitWidth(type);
     const int least = IsSigned(type) ? -values / 2 : 0;
-    if (IsSigned(type) && monoid == Function::kAnd) return Scalar(builder, type, -1);
+    if (IsSigned(type) && monoid == Function::kAnd)
+      return Scalar(builder, type, -1);
     return Scalar(builder, type, greatest ? least + values - 1 : least);
   }
   if (IsSigned(type) && monoid != Function::kAnd) bytes.back() ^= '\x80';
@@ -55,8 +58,8 @@ std::optional<Reduction> LibraryReduction(Function monoid, Tensor x) {
   return std::nullopt;
 }
 
-// Arranges a factor as [batch, outer, inner], or as [batch, inner, outer] if that
-// is less work. The flag says that it is the second.
+// Arranges a factor as [batch, outer, inner], or as [batch, inner, outer] if
+// that is less work. The flag says that it is the second.
 std::pair<Tensor, bool> AsMatrices(Tensor x, const Dims& batch,
                                    const Dims& outer, const Dims& inner) {
   const auto arrange = [&](const Dims& rows, const Dims& columns) {
@@ -69,13 +72,13 @@ std::pair<Tensor, bool> AsMatrices(Tensor x, const Dims& batch,
   };
   // How hard it is to make: no work, a copy of rows, or a transposition.
   const auto effort = [](Tensor arranged) {
-    if (arranged.node->Is<ReshapeOp>())
-      arranged = arranged.node->operands[0];
+    if (arranged.node->Is<ReshapeOp>()) arranged = arranged.node->operands[0];
     const Node& node = *arranged.node;
     if (!node.Is<ViewOp>() || ContiguousStart(node)) return 0;
     for (int i = arranged.rank(); i-- > 0;) {
       if (arranged.dim(i) == 1) continue;
-      return node.As<ViewOp>().map.axes[i] == node.operands[0].rank() - 1 ? 1 : 2;
+      return node.As<ViewOp>().map.axes[i] == node.operands[0].rank() - 1 ? 1
+                                                                          : 2;
     }
     return 0;
   };
@@ -163,10 +166,9 @@ Tensors Reduce(const std::shared_ptr<Graph>& combiner, Tensors arrays,
   if (const std::optional<Function> monoid = MonoidOf(*combiner)) {
     const Tensor total = Reduce(*monoid, arrays[0], axes);
     return {IsIdentity(*monoid, starts[0]) ? total
-                                          : Map(*monoid, {total, starts[0]})};
+                                           : Map(*monoid, {total, starts[0]})};
   }
-  Node node = {.op = ReduceOp{axes}, .operands = arrays,
-               .regions = {combiner}};
+  Node node = {.op = ReduceOp{axes}, .operands = arrays, .regions = {combiner}};
   for (const Tensor& start : starts) {
     node.operands.push_back(start);
     node.shapes.emplace_back(start.type(), dims);
@@ -185,7 +187,9 @@ std::optional<Tensor> Scan(Function monoid, Tensor x, int64_t axis) {
   if (!library) return std::nullopt;
   const int64_t last = x.rank() - 1;
   const Tensor rows = Convert(SwapAxes(x, axis, last), Widened(x.type()));
-  const Tensor scanned = x.builder().AddOne({.op = ScanRowsOp{*library}, .operands = {rows}, .shapes = {rows.shape()}});
+  const Tensor scanned = x.builder().AddOne({.op = ScanRowsOp{*library},
+                                             .operands = {rows},
+                                             .shapes = {rows.shape()}});
   return SwapAxes(Convert(scanned, x.type()), axis, last);
 }
 
@@ -220,11 +224,11 @@ Tensor Dot(Tensor a, Tensor b, ElementType type, const DotOptions& options) {
   const int64_t n = Product(columns);
   const int64_t k = Product(summed);
   const bool uses_gemm = IsReal(type) && k > 1 && m * n > 1 &&
-                          (count == 1 || (m > 1 && n > 1)) &&
-                          std::max({count, m, n, k}) <= INT32_MAX;
+                         (count == 1 || (m > 1 && n > 1)) &&
+                         std::max({count, m, n, k}) <= INT32_MAX;
   const bool keeps_16_bits = uses_gemm && a.type() == b.type() &&
-                      BitWidth(a.type()) == 16 && IsReal(a.type()) &&
-                      (type == a.type() || type == kF32);
+                             BitWidth(a.type()) == 16 && IsReal(a.type()) &&
+                             (type == a.type() || type == kF32);
   ElementType sums = keeps_16_bits ? type : Widened(type);
   if (IsReal(type) && (a.type() == kF64 || b.type() == kF64)) sums = kF64;
   if (!keeps_16_bits) {
@@ -242,8 +246,8 @@ Tensor Dot(Tensor a, Tensor b, ElementType type, const DotOptions& options) {
     return Convert(Reshape(product, dims), type);
   }
 
-  // Any other product is a reduction over an array of all the terms, which fuses.
-  // The sum runs innermost if the larger factor is stored that way.
+  // Any other product is a reduction over an array of all the terms, which
+  // fuses. The sum runs innermost if the larger factor is stored that way.
   const bool sum_last = a.size() > b.size() ? Contains(a_summed, a.rank() - 1)
                                             : Contains(b_summed, b.rank() - 1);
   const int64_t k_axis = sum_last ? 3 : n > 1 ? 2 : 1;
@@ -257,7 +261,8 @@ Tensor Dot(Tensor a, Tensor b, ElementType type, const DotOptions& options) {
   const Tensor products =
       spread(a, Join(Join(a_batch, a_kept), a_summed), m, 1) *
       spread(b, Join(Join(b_batch, b_kept), b_summed), n, 2);
-  return Convert(Reshape(Reduce(Function::kAdd, products, {k_axis}), dims), type);
+  return Convert(Reshape(Reduce(Function::kAdd, products, {k_axis}), dims),
+                 type);
 }
 
 }  // namespace sluice::compiler

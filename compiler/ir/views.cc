@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/builder.h"
-#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
 namespace {
@@ -58,7 +58,8 @@ ViewMap Compose(const ViewMap& inner, const ViewMap& outer) {
 
 }  // namespace
 
-Dims LargestOffsets(const ViewMap& map, const Dims& dims, const Dims& array_dims) {
+Dims LargestOffsets(const ViewMap& map, const Dims& dims,
+                    const Dims& array_dims) {
   Dims least = map.starts;
   Dims most = map.starts;
   for (size_t i = 0; i < dims.size(); ++i) {
@@ -107,7 +108,8 @@ Tensor View(Tensor x, const Dims& dims, ViewMap map, const Tensors& offsets) {
   if (x.is_splat()) return x.builder().Constant(shape, x.bytes());
   if (offsets.empty() && x.node->Is<ViewOp>() &&
       x.node->As<ViewOp>().map.offset_axes.empty()) {
-    return View(x.node->operands[0], dims, Compose(x.node->As<ViewOp>().map, map));
+    return View(x.node->operands[0], dims,
+                Compose(x.node->As<ViewOp>().map, map));
   }
   // A view that fills its array leaves its offsets no room.
   if (x.size() == shape.element_count() && !offsets.empty() &&
@@ -115,7 +117,8 @@ Tensor View(Tensor x, const Dims& dims, ViewMap map, const Tensors& offsets) {
     map.offset_axes.clear();
     return View(x, dims, std::move(map));
   }
-  Node node = {.op = ViewOp{std::move(map)}, .operands = {x}, .shapes = {shape}};
+  Node node = {
+      .op = ViewOp{std::move(map)}, .operands = {x}, .shapes = {shape}};
   node.operands.insert(node.operands.end(), offsets.begin(), offsets.end());
   if (x.size() == shape.element_count() && ContiguousStart(node)) {
     return Reshape(x, dims);
@@ -210,7 +213,9 @@ Tensor Pad(Tensor x, Tensor filler, const Dims& low, const Dims& high,
   }
   if (x.size() == 0) return Broadcast(filler, dims, {});
   if (dims == x.dims() && map == IdentityMap(x.rank())) return x;
-  return x.builder().AddOne({.op = PadOp{map.starts, map.strides}, .operands = {x, filler}, .shapes = {Shape(x.type(), dims)}});
+  return x.builder().AddOne({.op = PadOp{map.starts, map.strides},
+                             .operands = {x, filler},
+                             .shapes = {Shape(x.type(), dims)}});
 }
 
 Tensor Concatenate(Tensors parts, int64_t axis) {
@@ -234,7 +239,9 @@ Tensor Concatenate(Tensors parts, int64_t axis) {
     }
     return Concatenate(std::move(groups), axis);
   }
-  return first.builder().AddOne({.op = ConcatenateOp{axis}, .operands = std::move(parts), .shapes = {Shape(first.type(), dims)}});
+  return first.builder().AddOne({.op = ConcatenateOp{axis},
+                                 .operands = std::move(parts),
+                                 .shapes = {Shape(first.type(), dims)}});
 }
 
 Tensors Update(const Tensors& arrays, const Tensors& updates, ViewMap map,
@@ -250,7 +257,8 @@ Tensors Update(const Tensors& arrays, const Tensors& updates, ViewMap map,
   }
   if (updates[0].size() == 0 || arrays[0].size() == 0) return arrays;
   Normalise(map, updates[0].dims(), arrays[0], offsets);
-  Node node = {.op = UpdateOp{std::move(map), kind}, .shapes = ShapesOf(arrays)};
+  Node node = {.op = UpdateOp{std::move(map), kind},
+               .shapes = ShapesOf(arrays)};
   for (const Tensors* group : {&arrays, &updates, &offsets}) {
     node.operands.insert(node.operands.end(), group->begin(), group->end());
   }

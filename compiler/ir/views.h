@@ -45,7 +45,8 @@ Tensor DynamicUpdateSlice(Tensor x, Tensor window, const Tensors& starts);
 
 // For each axis of the array, the largest offset that keeps a view of `dims`
 // inside it. Refuses a view that is outside already.
-Dims LargestOffsets(const ViewMap& map, const Dims& dims, const Dims& array_dims);
+Dims LargestOffsets(const ViewMap& map, const Dims& dims,
+                    const Dims& array_dims);
 
 // If the node is a reshape, or a view of consecutive elements, returns where in
 // its operand they start. Such a node needs no memory of its own.

@@ -1,5 +1,3 @@
-#include "sluice/compiler/emit/memory.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -7,8 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "sluice/compiler/passes/fuse.h"
 #include "sluice/compiler/base/refusal.h"
+#include "sluice/compiler/emit/memory.h"
+#include "sluice/compiler/passes/fuse.h"
 #include "sluice/runtime/literal.h"
 
 namespace sluice::compiler {
@@ -31,8 +30,8 @@ Memory::Memory(ProgramBuilder& builder, const Graph& graph, const Steps& steps)
   for (const Tensor& result : graph.results) ++reads_[result];
   for (const Step& step : steps) {
     for (const Tensor& input : step.inputs) ++reads_[input];
-    const size_t count =
-        step.action == Action::kAlias ? step.outputs.size() : step.updated_count();
+    const size_t count = step.action == Action::kAlias ? step.outputs.size()
+                                                       : step.updated_count();
     for (size_t i = 0; i < count; ++i) {
       if (step.outputs[i].size() != step.inputs[i].size()) continue;
       predecessors_[step.outputs[i]] = step.inputs[i];

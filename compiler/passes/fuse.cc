@@ -13,8 +13,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "sluice/compiler/ir/views.h"
 #include "sluice/compiler/base/refusal.h"
+#include "sluice/compiler/ir/views.h"
 
 namespace sluice::compiler {
 namespace {
@@ -32,8 +32,7 @@ bool Fuses(Node& node) {
 
 // It computes nothing, and reads at most one element for each of its own.
 bool IsFree(const Node& node) {
-  return node.Is<ConstantOp>() || node.Is<IotaOp>() ||
-         node.Is<ReshapeOp>() ||
+  return node.Is<ConstantOp>() || node.Is<IotaOp>() || node.Is<ReshapeOp>() ||
          (node.Is<ViewOp>() &&
           std::ranges::all_of(
               node.operands | std::views::drop(1),
@@ -48,9 +47,14 @@ double Weight(const Node& node) {
     return std::ranges::find(names, node.text) != names.end();
   };
   double weight = 1;
-  if (is_among({Function::kDivide, Function::kSqrt, Function::kRsqrt})) weight = 2;
-  if (is_among({Function::kExp, Function::kExpm1, Function::kLog, Function::kLog1p, Function::kTanh})) weight = 16;
-  if (is_among({Function::kAtan2, Function::kCbrt, Function::kCos, Function::kPower, Function::kRemainder, Function::kSin, Function::kTan})) {
+  if (is_among({Function::kDivide, Function::kSqrt, Function::kRsqrt}))
+    weight = 2;
+  if (is_among({Function::kExp, Function::kExpm1, Function::kLog,
+                Function::kLog1p, Function::kTanh}))
+    weight = 16;
+  if (is_among({Function::kAtan2, Function::kCbrt, Function::kCos,
+                Function::kPower, Function::kRemainder, Function::kSin,
+                Function::kTan})) {
     weight = 128;
   }
   return IsComplex(node.operands[0].type()) ? 4 * weight : weight;
@@ -112,7 +116,8 @@ class Fuser {
       steps.push_back(std::move(kernel->step));
       if (steps.back().action != Action::kStart) continue;
       Step done = steps.back();
-      std::copy_n(done.outputs.begin(), done.updated_count(), done.inputs.begin());
+      std::copy_n(done.outputs.begin(), done.updated_count(),
+                  done.inputs.begin());
       done.action = Action::kDone;
       steps.push_back(std::move(done));
     }
@@ -155,11 +160,11 @@ class Fuser {
     if (node.Is<ReduceOp>() || node.Is<UpdateOp>()) {
       AddKernel(node, position);
     } else if (!node.Is<ParameterOp>() && !node.Is<ConstantOp>()) {
-      const bool is_async = node.Is<HostCallOp>() || node.Is<SendOp>() ||
-                            node.Is<RecvOp>();
+      const bool is_async =
+          node.Is<HostCallOp>() || node.Is<SendOp>() || node.Is<RecvOp>();
       AddStep(node.Is<BarrierOp>() ? Action::kAlias
-              : is_async              ? Action::kStart
-                                      : Action::kThunk,
+              : is_async           ? Action::kStart
+                                   : Action::kThunk,
               node, position);
     }
   }

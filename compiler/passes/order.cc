@@ -1,5 +1,3 @@
-#include "sluice/compiler/passes/schedule.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <set>
@@ -9,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "sluice/compiler/ir/views.h"
+#include "sluice/compiler/passes/schedule.h"
 
 namespace sluice::compiler {
 namespace {
@@ -134,7 +133,7 @@ class Scheduler {
       }
       // A loop copies its state only once, which is not worth a detour.
       if (j < step.updated_count() && !step.node->Is<WhileOp>() &&
-          step.inputs[j]!.node->Is<ConstantOp>()) {
+          step.inputs[j] !.node->Is<ConstantOp>()) {
         tasks_[i].overwrites.push_back(Whole(step.inputs[j]));
       }
     }

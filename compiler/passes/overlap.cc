@@ -17,8 +17,7 @@ bool IsCopy(const Step& step) { return step.node->Is<TransferOp>(); }
 
 double DeviceBytes(Tensor x) {
   const bool counts = x.memory() == MemoryKind::kDevice &&
-                      !x.node->Is<ParameterOp>() &&
-                      !x.node->Is<ConstantOp>();
+                      !x.node->Is<ParameterOp>() && !x.node->Is<ConstantOp>();
   return counts ? x.shape().host_byte_size() : 0;
 }
 

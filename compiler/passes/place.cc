@@ -68,8 +68,8 @@ void PlaceHostResults(Graph& graph) {
       const bool forwards = node->Is<BarrierOp>() || ContiguousStart(*node);
       const bool stays =
           forwards ? !leaves.contains(Tensor{node.get(), i})
-                   : node->Is<HostCallOp>() || (node->Is<TransferOp>() &&
-                                                   node->memory[0] != kDevice);
+                   : node->Is<HostCallOp>() ||
+                         (node->Is<TransferOp>() && node->memory[0] != kDevice);
       if (!stays) leaves.insert(node->operands[i]);
     }
     if (!node->Is<WhileOp>() && !node->Is<CaseOp>()) continue;
@@ -220,7 +220,7 @@ class Connector {
   Tensor BeforeTransfer(Tensor x) {
     if (x.node->Is<TransferOp>()) return x.node->operands[0];
     if (!x.node->Is<ReshapeOp>() ||
-        x.node->operands[0]!.node->Is<TransferOp>()) {
+        x.node->operands[0] !.node->Is<TransferOp>()) {
       return x;
     }
     Node reshape = *x.node;

@@ -1,8 +1,8 @@
 // The attributes and types of a module.
 //
-// Both are handles, which decode their bytes only when asked, and refuse if those
-// hold something else. So a module may contain kinds that this reader does not
-// know, as long as no lowering needs them.
+// Both are handles, which decode their bytes only when asked, and refuse if
+// those hold something else. So a module may contain kinds that this reader
+// does not know, as long as no lowering needs them.
 
 #ifndef SLUICE_COMPILER_VHLO_ATTRIBUTE_H_
 #define SLUICE_COMPILER_VHLO_ATTRIBUTE_H_

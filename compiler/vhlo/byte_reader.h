@@ -34,7 +34,8 @@ class ByteReader {
 
   uint8_t Byte() { return Bytes(1)[0]; }
 
-  // A variable-length integer. Its first byte has a trailing zero for each byte that follows it.
+  // A variable-length integer. Its first byte has a trailing zero for each byte
+  // that follows it.
   uint64_t Unsigned() {
     const uint8_t first = Byte();
     const int more = std::countr_zero(first);

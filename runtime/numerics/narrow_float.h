@@ -41,8 +41,11 @@ struct NarrowFloat {
       unsigned bits = (magnitude << kDroppedBits) + kRebias;
       bits = magnitude >= kOverflow ? magnitude << kDroppedBits | 0x7f800000
                                     : bits;
-      bits =
-          magnitude < 1U << kMantissaBits ? BitCast<unsigned>(subnormal) : bits;
+      // GCC vectorises a choice of a float only if arithmetic need not trap,
+      // so this is a mask.
+      const unsigned is_subnormal = -unsigned(magnitude < 1U << kMantissaBits);
+      bits = (BitCast<unsigned>(subnormal) & is_subnormal) |
+             (bits & ~is_subnormal);
       return BitCast<float>(bits | unsigned(x) >> kSignBit << 31);
     }
   }

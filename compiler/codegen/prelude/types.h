@@ -1,8 +1,8 @@
 // Element types, by the names that programs use.
 //
 // The files of this folder are the prelude, the text that precedes generated
-// kernels. The BUILD file gives their order, and puts runtime/numerics in front.
-// They include nothing, which keeps compilation quick.
+// kernels. The BUILD file gives their order, and puts runtime/numerics in
+// front. They include nothing, which keeps compilation quick.
 
 using sluice::internal::numerics::BitCast;
 
