@@ -1,11 +1,15 @@
 #include "sluice/compiler/compiler.h"
 
+#include <functional>
 #include <new>
 #include <stdexcept>
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "sluice/compiler/base/dump.h"
 #include "sluice/compiler/base/refusal.h"
+#include "sluice/compiler/passes/pipeline.h"
 #include "sluice/compiler/emit/emit.h"
 #include "sluice/compiler/import/import.h"
 #include "sluice/compiler/ir/builder.h"
@@ -13,13 +17,20 @@
 
 namespace sluice {
 
-absl::StatusOr<CompiledProgram> CompileStableHlo(std::string_view bytecode) {
+absl::StatusOr<CompiledProgram> CompileStableHlo(std::string_view bytecode,
+    const CompileOptions& options) {
   try {
     const compiler::vhlo::Module module = compiler::vhlo::ReadModule(bytecode);
     compiler::Builder builder;
-    return compiler::Emit(module.name.empty() ? "main" : module.name,
-                          compiler::Import(module, builder),
-                          /*for_gpu_too=*/true);
+    compiler::Computation computation = compiler::Import(module, builder);
+    CompileOptions own = options;
+    if (!own.dump_folder.empty()) {
+      // Many modules share a name, so the hash tells their folders apart.
+      absl::StrAppend(&own.dump_folder, "/", compiler::FileNameFor(computation.name), ".",
+                      absl::Hex(std::hash<std::string_view>()(bytecode), absl::kZeroPad16));
+    }
+    compiler::RunPasses(computation, own);
+    return compiler::Emit(computation, own);
   } catch (const compiler::Refusal& refusal) {
     return absl::Status(refusal.code(), refusal.what());
   } catch (const std::out_of_range&) {

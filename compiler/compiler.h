@@ -1,4 +1,4 @@
-// Compiles StableHLO to a program, which any backend can load.
+// Compiles StableHLO to a program.
 //
 // docs/stablehlo.md describes the passes.
 
@@ -7,25 +7,13 @@
 
 #include <cstdint>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
-#include "sluice/thunks/program.h"
+#include "sluice/compiler/compile_options.h"
+#include "sluice/compiler/compiled_program.h"
 
 namespace sluice {
 
-struct CompiledProgram {
-  // Its parameters and results are those of the module's `main`, in order. A
-  // token is a pred[0].
-  Program program;
-
-  // For each of the program's channels, which count from 0: the module's
-  // channel. Inlining can make several out of one.
-  std::vector<int64_t> channels;
-
-  // Whether it has a channel, or a host call with a side effect.
-  bool has_effects = false;
-};
 
 // The version of StableHLO that a producer should write: major, minor, patch.
 inline constexpr int64_t kStableHloVersion[] = {1, 13, 0};
@@ -39,7 +27,7 @@ inline constexpr int64_t kStableHloVersion[] = {1, 13, 0};
 // If its frontend attribute `sluice.in_place` is n, the first n results are the
 // memory of the first n operands. The custom call `sluice.prefetch` copies its
 // first operand to the device as soon as its second exists.
-absl::StatusOr<CompiledProgram> CompileStableHlo(std::string_view bytecode);
+absl::StatusOr<CompiledProgram> CompileStableHlo(std::string_view bytecode, const CompileOptions& options = {});
 
 }  // namespace sluice
 

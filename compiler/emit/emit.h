@@ -1,21 +1,20 @@
-// Turns a graph into a program: runs the passes, and emits a thunk for each
-// step.
+// Writes a computation as a program: its kernels' source, an allocation for
+// each buffer, and a thunk for each operation.
 
 #ifndef SLUICE_COMPILER_EMIT_EMIT_H_
 #define SLUICE_COMPILER_EMIT_EMIT_H_
 
-#include <cstdint>
-#include <string_view>
-#include <vector>
-
-#include "sluice/compiler/compiler.h"
-#include "sluice/compiler/import/import.h"
+#include "sluice/compiler/compile_options.h"
+#include "sluice/compiler/compiled_program.h"
+#include "sluice/compiler/ir/computation.h"
 
 namespace sluice::compiler {
 
-// It changes the graph. A program that is only for the host carries no CUDA.
-CompiledProgram Emit(std::string_view name, const Entry& entry,
-                     bool for_gpu_too);
+// The computation must have been through RunPasses. The region of each host
+// call goes through them here, as a program of its own, and is dumped in a
+// folder host-NUMBER. Verifying checks the program against the memory model.
+CompiledProgram Emit(const Computation& computation,
+                     const CompileOptions& options);
 
 }  // namespace sluice::compiler
 

@@ -17,7 +17,7 @@
 namespace sluice::compiler {
 
 enum class Action : uint8_t {
-  kKernel,  // Launches a generated kernel, of which the node is the root.
+  kKernel,  // Launches a generated kernel, whose root or loop is the node.
   kAlias,   // Does nothing: each output is part or all of the matching input.
   kThunk,   // Runs the thunk that the runtime has for this kind of node.
   // The two halves of an asynchronous thunk. Both list its inputs and outputs,
@@ -42,7 +42,7 @@ struct Instruction {
   double cost = 0;        // As in LaunchOptions.
   double cost_in_registers = 0;  // The same, less the loads and stores.
 
-  // The instructions of each region of a loop or a branch.
+  // The instructions of each region of a loop or a branch, in the node's order.
   std::vector<std::vector<Instruction>> regions;
 
   // How many of its first inputs it turns into its first outputs.

@@ -1,22 +1,20 @@
+#include "sluice/compiler/memory/locations.h"
+
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
-#include "sluice/compiler/base/refusal.h"
-#include "sluice/compiler/emit/memory.h"
-#include "sluice/compiler/passes/fuse.h"
-#include "sluice/runtime/literal.h"
+#include "sluice/compiler/ir/splats.h"
 
 namespace sluice::compiler {
 namespace {
 
-constexpr int64_t kMostTiles = 32;
-
-bool IsFilled(Tensor x) {
-  return x.shape().host_byte_size() > kLargestStoredSplat && FillPattern(x);
+BufferSlice SubSlice(const BufferSlice& slice, int64_t offset,
+                     const Shape& shape) {
+  return {slice.buffer, slice.offset + offset, shape};
 }
 
 }  // namespace
@@ -25,155 +23,187 @@ Shape ShapeInMemory(Tensor x) {
   return IsPacked(x.type()) ? Shape(Widened(x.type()), x.dims()) : x.shape();
 }
 
-Memory::Memory(ProgramBuilder& builder, const Graph& graph, const Steps& steps)
-    : builder_(builder), graph_(graph) {
+Locations::Locations(const Graph& graph, const Instructions& instructions,
+                     std::vector<Buffer>& buffers, Operations& operations)
+    : graph_(graph), buffers_(buffers), operations_(operations) {
   for (const Tensor& result : graph.results) ++reads_[result];
-  for (const Step& step : steps) {
-    for (const Tensor& input : step.inputs) ++reads_[input];
-    const size_t count = step.action == Action::kAlias ? step.outputs.size()
-                                                       : step.updated_count();
+  for (const Instruction& instruction : instructions) {
+    const Tensors& inputs = instruction.inputs;
+    const Tensors& outputs = instruction.outputs;
+    for (const Tensor& input : inputs) ++reads_[input];
+    const size_t count = instruction.action == Action::kAlias
+                             ? outputs.size()
+                             : instruction.updated_count();
     for (size_t i = 0; i < count; ++i) {
-      if (step.outputs[i].size() != step.inputs[i].size()) continue;
-      predecessors_[step.outputs[i]] = step.inputs[i];
+      if (outputs[i].size() != inputs[i].size()) continue;
+      predecessors_[outputs[i]] = inputs[i];
     }
   }
 }
 
-void Memory::Bind(Tensor parameter, const Value& value, bool is_writable) {
-  Put(parameter, {&storages_.emplace_back(Storage{value, is_writable}), 0});
+BufferSlice Locations::NewBuffer(const Buffer& buffer) {
+  buffers_.push_back(buffer);
+  return {static_cast<int>(buffers_.size()) - 1, 0, buffer.shape};
 }
 
-void Memory::WriteResultsTo(const std::vector<Value>& destinations,
-                            bool is_loop_body) {
+BufferSlice Locations::NewTemporary(const Shape& shape, MemoryKind memory) {
+  return NewBuffer({.shape = shape, .memory = memory});
+}
+
+void Locations::Bind(Tensor x, const BufferSlice& slice, bool is_writable) {
+  Put(x, {&storages_.emplace_back(Storage{slice, is_writable}), 0});
+}
+
+void Locations::WriteResultsTo(const BufferSlices& destinations,
+                               bool is_loop_body) {
   for (size_t i = 0; i < destinations.size(); ++i) {
     Storage* storage = &storages_.emplace_back(Storage{
-        .value = destinations[i], .is_writable = true, .is_destination = true});
+        .slice = destinations[i], .is_writable = true, .is_destination = true});
     destinations_.push_back(storage);
     if (is_loop_body) Put(graph_.parameters[i], {storage, 0});
-    for (Tensor x = graph_.results[i]; wishes_.emplace(x, storage).second;) {
+    for (Tensor x = graph_.results[i]; preferred_.emplace(x, storage).second;) {
       const auto earlier = predecessors_.find(x);
       if (earlier != predecessors_.end()) x = earlier->second;
     }
   }
 }
 
-void Memory::FinishResults() {
-  // One that lies in another's destination is put aside before any is written.
-  std::vector<std::pair<Value, Value>> copies;
-  std::vector<size_t> others;
+void Locations::FinishResults() {
+  // A result that lies in another's destination is put aside before any
+  // destination is written.
+  std::vector<std::pair<BufferSlice, BufferSlice>> put_aside;
+  std::vector<size_t> elsewhere;
   for (size_t i = 0; i < destinations_.size(); ++i) {
     const Tensor result = graph_.results[i];
     const Location* location = Find(result);
     if (location == nullptr || !location->storage->is_destination) {
-      others.push_back(i);
+      elsewhere.push_back(i);
     } else if (location->storage != destinations_[i] && result.size() > 0) {
-      const Value aside =
-          builder_.Temporary(ShapeInMemory(result), result.memory());
+      const BufferSlice aside =
+          NewTemporary(ShapeInMemory(result), result.memory());
       Assign(result, aside);
-      copies.emplace_back(aside, destinations_[i]->value);
+      put_aside.emplace_back(aside, destinations_[i]->slice);
     }
   }
-  for (const size_t i : others)
-    Assign(graph_.results[i], destinations_[i]->value);
-  for (const auto& [source, destination] : copies)
-    builder_.Copy(source, destination);
+  for (const size_t i : elsewhere) {
+    Assign(graph_.results[i], destinations_[i]->slice);
+  }
+  for (const auto& [source, destination] : put_aside) Copy(source, destination);
 }
 
-const Memory::Location* Memory::Find(Tensor x) const {
+const Locations::Location* Locations::Find(Tensor x) const {
   const auto found = locations_.find(x);
   return found == locations_.end() ? nullptr : &found->second;
 }
 
-Value Memory::Put(Tensor x, Location location) {
+BufferSlice Locations::Put(Tensor x, Location location) {
   location.storage->reads_left += reads_[x];
   locations_[x] = location;
   return Read(x);
 }
 
-Value Memory::Read(Tensor x) {
+BufferSlice Locations::Read(Tensor x) {
   if (const Location* location = Find(x)) {
-    return builder_.Slice(location->storage->value, location->offset,
-                          ShapeInMemory(x));
+    return SubSlice(location->storage->slice, location->offset,
+                    ShapeInMemory(x));
   }
-  if (x.size() > 0 && !IsFilled(x)) return Constant(x);
-  Value value = builder_.Temporary(ShapeInMemory(x));
-  Assign(x, value);
-  return value;
+  if (x.size() > 0 && !IsFilledSplat(x)) return Constant(x);
+  BufferSlice slice = NewTemporary(ShapeInMemory(x));
+  Assign(x, slice);
+  return slice;
 }
 
-Value Memory::Constant(Tensor x) {
+BufferSlice Locations::Constant(Tensor x) {
   const auto [found, is_new] = constants_.try_emplace(x);
-  if (!is_new) return found->second;
-  std::string bytes = x.node->text;
-  while (bytes.size() < x.shape().host_byte_size()) bytes += x.node->text;
-  const absl::StatusOr<Literal> literal =
-      Literal::FromBytes(ShapeInMemory(x), bytes.data(), bytes.size());
-  if (!literal.ok()) throw Refusal(literal.status());
-  return found->second = builder_.Constant(*literal);
+  if (is_new) {
+    found->second = NewBuffer({.kind = Buffer::Kind::kConstant,
+                               .shape = ShapeInMemory(x),
+                               .constant = x});
+  }
+  return found->second;
 }
 
-void Memory::Assign(Tensor x, const Value& destination) {
+void Locations::Copy(const BufferSlice& source,
+                     const BufferSlice& destination) {
+  operations_.push_back({.kind = Operation::Kind::kCopy,
+                         .inputs = {source},
+                         .outputs = {destination}});
+}
+
+void Locations::Fill(const BufferSlice& destination, uint32_t pattern) {
+  operations_.push_back({.kind = Operation::Kind::kFill,
+                         .outputs = {destination},
+                         .pattern = pattern});
+}
+
+void Locations::Assign(Tensor x, const BufferSlice& destination) {
   if (x.size() == 0) return;
   const std::optional<uint32_t> pattern = FillPattern(x);
-  if (!pattern) return builder_.Copy(Read(x), destination);
-  if (destination.memory_kind() == MemoryKind::kDevice) {
-    return builder_.Memset(destination, *pattern);
+  if (!pattern) return Copy(Read(x), destination);
+  if (buffers_[destination.buffer].memory == MemoryKind::kDevice) {
+    return Fill(destination, *pattern);
   }
-  // The whole may be meant for the host because the device has no room for it.
-  const auto size = static_cast<int64_t>(destination.shape().byte_size());
-  const int64_t step = std::max<int64_t>(4096, size / kMostTiles / 256 * 256);
-  const Value tile = builder_.Temporary(U8({std::min(step, size)}));
-  builder_.Memset(tile, *pattern);
-  for (int64_t offset = 0; offset < size; offset += step) {
-    const Shape part = U8({std::min(step, size - offset)});
-    builder_.Copy(builder_.Slice(tile, 0, part),
-                  builder_.Slice(destination, offset, part));
+  // The array may be on the host because the device has no room for it. So the
+  // device fills only one tile, and copies that over and over.
+  constexpr int64_t kTiles = 32;
+  const auto size = static_cast<int64_t>(destination.shape.byte_size());
+  const int64_t tile_size = std::max<int64_t>(4096, size / kTiles / 256 * 256);
+  const BufferSlice tile = NewTemporary(U8({std::min(tile_size, size)}));
+  Fill(tile, *pattern);
+  for (int64_t offset = 0; offset < size; offset += tile_size) {
+    const Shape part = U8({std::min(tile_size, size - offset)});
+    Copy(SubSlice(tile, 0, part), SubSlice(destination, offset, part));
   }
 }
 
-bool Memory::IsFreeFor(const Storage& storage, const Step& step) const {
+// Whether the only reads left are the instruction's own, made in place.
+bool Locations::IsFreeFor(const Storage& storage,
+                          const Instruction& instruction) const {
   int own_reads = 0;
-  for (const Tensor& input : step.inputs) {
+  for (const Tensor& input : instruction.inputs) {
     const Location* location = Find(input);
     own_reads +=
-        step.in_place && location != nullptr && location->storage == &storage &&
-        input.shape().host_byte_size() == storage.value.shape().byte_size();
+        instruction.in_place && location != nullptr &&
+        location->storage == &storage &&
+        input.shape().host_byte_size() == storage.slice.shape.byte_size();
   }
   return storage.reads_left == own_reads;
 }
 
-Value Memory::Allocate(Tensor output, const Step& step) {
-  const auto wish = wishes_.find(output);
-  if (wish != wishes_.end() && IsFreeFor(*wish->second, step)) {
-    return Put(output, {wish->second, 0});
+BufferSlice Locations::Allocate(Tensor output, const Instruction& instruction) {
+  const auto preferred = preferred_.find(output);
+  if (preferred != preferred_.end() &&
+      IsFreeFor(*preferred->second, instruction)) {
+    return Put(output, {preferred->second, 0});
   }
-  Bind(output, builder_.Temporary(ShapeInMemory(output), output.memory()),
-       true);
+  Bind(output, NewTemporary(ShapeInMemory(output), output.memory()),
+       /*is_writable=*/true);
   return Read(output);
 }
 
-Value Memory::TakeOver(Tensor output, Tensor input, const Step& step) {
+BufferSlice Locations::TakeOver(Tensor output, Tensor input,
+                                const Instruction& instruction) {
   const Location* location = Find(input);
   if (location != nullptr && location->offset == 0 &&
       location->storage->is_writable && location->storage->reads_left == 1) {
     return Put(output, *location);
   }
-  Value copy = Allocate(output, step);
+  BufferSlice copy = Allocate(output, instruction);
   Assign(input, copy);
   return copy;
 }
 
-void Memory::Alias(Tensor output, Tensor input, int64_t first_element) {
+void Locations::Alias(Tensor output, Tensor input, int64_t first_element) {
   if (Find(input) == nullptr) {
-    Bind(output, Read(input), IsFilled(input));
+    Bind(output, Read(input), /*is_writable=*/IsFilledSplat(input));
   } else {
     Put(output, *Find(input));
   }
   locations_.at(output).offset += first_element * HostByteWidth(input.type());
 }
 
-void Memory::Release(const Step& step) {
-  for (const Tensor& input : step.inputs) {
+void Locations::Release(const Instruction& instruction) {
+  for (const Tensor& input : instruction.inputs) {
     if (const Location* location = Find(input)) --location->storage->reads_left;
   }
 }

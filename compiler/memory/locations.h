@@ -1,11 +1,12 @@
-// Which memory holds each value of one graph, as its steps are emitted.
+// Tracks where each value of one graph lies, as its instructions are visited in
+// order.
 //
 // It counts the reads that each piece of memory has still to serve. One with
 // none left may be written again, and one with a single read may be changed in
-// place by that reader. Sharing temporaries is left to the program builder.
+// place by that reader.
 
-#ifndef SLUICE_COMPILER_EMIT_MEMORY_H_
-#define SLUICE_COMPILER_EMIT_MEMORY_H_
+#ifndef SLUICE_COMPILER_MEMORY_LOCATIONS_H_
+#define SLUICE_COMPILER_MEMORY_LOCATIONS_H_
 
 #include <cstdint>
 #include <deque>
@@ -13,46 +14,59 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "sluice/compiler/ir/instruction.h"
-#include "sluice/thunks/program_builder.h"
+#include "sluice/compiler/memory/buffers.h"
 
 namespace sluice::compiler {
 
 // Inside a program, a 2- or 4-bit integer takes a byte.
 Shape ShapeInMemory(Tensor x);
 
-class Memory {
+class Locations {
  public:
-  Memory(ProgramBuilder& builder, const Graph& graph, const Steps& steps);
+  // It appends the buffers that it makes to `buffers`, and the copies and fills
+  // that it needs to `operations`.
+  Locations(const Graph& graph, const Instructions& instructions,
+            std::vector<Buffer>& buffers, Operations& operations);
 
-  // Each parameter needs one of these, or WriteResultsTo, before any step.
-  void Bind(Tensor parameter, const Value& value, bool is_writable);
+  BufferSlice NewBuffer(const Buffer& buffer);
+  BufferSlice NewTemporary(const Shape& shape,
+                           MemoryKind memory = MemoryKind::kDevice);
 
-  // The results will end up in `destinations`, and go straight there if they
+  // Says where a value lies. Each parameter needs this, or WriteResultsTo,
+  // before the first instruction.
+  void Bind(Tensor x, const BufferSlice& slice, bool is_writable);
+
+  // The results are to end up in `destinations`, and go straight there if they
   // can. In a loop's body, those hold the first parameters to begin with.
-  void WriteResultsTo(const std::vector<Value>& destinations,
-                      bool is_loop_body);
+  void WriteResultsTo(const BufferSlices& destinations, bool is_loop_body);
+  // Copies the results that could not. Call it after the last instruction.
   void FinishResults();
 
-  // A large splat is made anew each time, which takes less memory.
-  Value Read(Tensor x);
+  // Where `x` can be read. A large splat is filled in anew for each reader,
+  // which takes less memory than keeping it.
+  BufferSlice Read(Tensor x);
 
-  // Memory for one of the step's outputs.
-  Value Allocate(Tensor output, const Step& step);
+  // Finds memory for one of the instruction's outputs.
+  BufferSlice Allocate(Tensor output, const Instruction& instruction);
 
-  // The same, but holding what `input` holds: its own memory, or else a copy.
-  Value TakeOver(Tensor output, Tensor input, const Step& step);
+  // The same, but the memory holds what `input` holds. It is the input's own,
+  // or else a copy.
+  BufferSlice TakeOver(Tensor output, Tensor input,
+                       const Instruction& instruction);
 
   void Alias(Tensor output, Tensor input, int64_t first_element);
 
-  // Call it after each step.
-  void Release(const Step& step);
+  // Counts the instruction's reads as served. Call it after each.
+  void Release(const Instruction& instruction);
 
-  // Writes a splat, or copies any other value.
-  void Assign(Tensor x, const Value& destination);
+  // Fills the destination with a splat, or copies any other value to it.
+  void Assign(Tensor x, const BufferSlice& destination);
+  void Copy(const BufferSlice& source, const BufferSlice& destination);
 
  private:
+  // A piece of memory, which may hold one value after another.
   struct Storage {
-    Value value;
+    BufferSlice slice;
     bool is_writable;
     int reads_left = 0;
     bool is_destination = false;
@@ -63,23 +77,26 @@ class Memory {
     int64_t offset;
   };
 
-  Value Put(Tensor x, Location location);
-  bool IsFreeFor(const Storage& storage, const Step& step) const;
   const Location* Find(Tensor x) const;
-  Value Constant(Tensor x);
+  BufferSlice Put(Tensor x, Location location);
+  bool IsFreeFor(const Storage& storage, const Instruction& instruction) const;
+  BufferSlice Constant(Tensor x);
+  void Fill(const BufferSlice& destination, uint32_t pattern);
 
-  ProgramBuilder& builder_;
   const Graph& graph_;
+  std::vector<Buffer>& buffers_;
+  Operations& operations_;
   std::deque<Storage> storages_;
   std::vector<Storage*> destinations_;
   absl::flat_hash_map<Tensor, int> reads_;
   absl::flat_hash_map<Tensor, Location> locations_;
-  // The value whose memory each one would take, if it could.
+  // The value of which each one is an update or another name.
   absl::flat_hash_map<Tensor, Tensor> predecessors_;
-  absl::flat_hash_map<Tensor, Storage*> wishes_;
-  absl::flat_hash_map<Tensor, Value> constants_;
+  // The destination in which a value would save a copy.
+  absl::flat_hash_map<Tensor, Storage*> preferred_;
+  absl::flat_hash_map<Tensor, BufferSlice> constants_;
 };
 
 }  // namespace sluice::compiler
 
-#endif  // SLUICE_COMPILER_EMIT_MEMORY_H_
+#endif  // SLUICE_COMPILER_MEMORY_LOCATIONS_H_

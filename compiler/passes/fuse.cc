@@ -1,12 +1,10 @@
 #include "sluice/compiler/passes/fuse.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <ranges>
-#include <string>
-#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -14,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "sluice/compiler/base/refusal.h"
+#include "sluice/compiler/ir/splats.h"
 #include "sluice/compiler/ir/views.h"
 
 namespace sluice::compiler {
@@ -25,337 +24,386 @@ constexpr size_t kMostOutputs = 16;
 constexpr size_t kMostOperations = 1000;
 constexpr size_t kMostArguments = 256;
 
-bool Fuses(Node& node) {
+// The most work for one element that is worth repeating, to avoid storing it.
+// More is allowed if repeating it reads next to nothing.
+constexpr double kMostRepeatedWork = 4;
+constexpr double kMostRepeatedWorkWithoutReads = 12;
+
+// Whether a kernel can compute any one of the node's elements by itself.
+bool IsFusible(Node& node) {
   return Tensor{&node}.is_splat() ||
-         (node.op >= Op::kIota && node.op <= Op::kConcatenate);
+         node.Is<IotaOp, MapOp, ViewOp, ReshapeOp, PadOp, ConcatenateOp>();
 }
 
-// It computes nothing, and reads at most one element for each of its own.
-bool IsFree(const Node& node) {
-  return node.Is<ConstantOp>() || node.Is<IotaOp>() || node.Is<ReshapeOp>() ||
+// Whether the node only works out an index, and reads at most one element.
+bool IsOnlyIndexing(const Node& node) {
+  return node.Is<ConstantOp, IotaOp, ReshapeOp>() ||
          (node.Is<ViewOp>() &&
           std::ranges::all_of(
               node.operands | std::views::drop(1),
               [](Tensor offset) { return offset.rank() == 0; }));
 }
 
-// The work for one element, where an addition is 1.
-double Weight(const Node& node) {
-  if (IsFree(node)) return 0;
-  if (!node.Is<MapOp>()) return 4;
-  const auto is_among = [&](std::initializer_list<std::string_view> names) {
-    return std::ranges::find(names, node.text) != names.end();
-  };
-  double weight = 1;
-  if (is_among({Function::kDivide, Function::kSqrt, Function::kRsqrt}))
-    weight = 2;
-  if (is_among({Function::kExp, Function::kExpm1, Function::kLog,
-                Function::kLog1p, Function::kTanh}))
-    weight = 16;
-  if (is_among({Function::kAtan2, Function::kCbrt, Function::kCos,
-                Function::kPower, Function::kRemainder, Function::kSin,
-                Function::kTan})) {
-    weight = 128;
+// Work is counted in additions.
+double WorkOf(Function function) {
+  using enum Function;
+  switch (function) {
+    case kDivide:
+    case kSqrt:
+    case kRsqrt:
+      return 2;
+    case kExp:
+    case kExpm1:
+    case kLog:
+    case kLog1p:
+    case kTanh:
+      return 16;
+    // These call the C library, which keeps a loop from vectorising.
+    case kAtan2:
+    case kCbrt:
+    case kCos:
+    case kPower:
+    case kRemainder:
+    case kSin:
+    case kTan:
+      return 128;
+    default:
+      return 1;
   }
-  return IsComplex(node.operands[0].type()) ? 4 * weight : weight;
 }
 
-// The elements that a kernel with this root goes through.
-int64_t Extent(const Node& root) {
+double WorkPerElement(const Node& node) {
+  if (IsOnlyIndexing(node)) return 0;
+  if (!node.Is<MapOp>()) return 4;
+  const double work = WorkOf(node.As<MapOp>().function);
+  return IsComplex(node.operands[0].type()) ? 4 * work : work;
+}
+
+// How many elements a kernel with this root loops over.
+int64_t IterationsOf(const Node& root) {
   if (root.Is<ReduceOp>()) return root.operands[0].size();
   if (root.Is<UpdateOp>()) return root.operands[root.shapes.size()].size();
   return root.shapes[0].element_count();
 }
 
-// One place where a value is wanted.
-struct Context {
-  // Each element once, in the kernel's own order.
-  static constexpr int kStraight = 0;
+Tensor BeforeReshape(Tensor x) {
+  return x.node->Is<ReshapeOp>() ? x.node->operands[0] : x;
+}
 
-  int kernel;      // The position of its root.
-  int path;        // Names the chain of views from the root.
-  double repeats;  // How often each element is computed.
+// A kernel's wish for a value. A kernel that wants both x and its transpose
+// has two demands for x, since it needs two different elements at a time.
+struct Demand {
+  // Iteration i of the kernel wants element i.
+  static constexpr int kSameIndex = 0;
+
+  int kernel;  // The position of the kernel's root in the graph.
+  // Identifies the chain of views between the root and the value. Demands with
+  // equal numbers want the same element in the same iteration.
+  int indexing;
+  double repeats;  // How many iterations want each element.
 };
 
-struct Facts {
-  // Of the node and all that could fuse into it: the work for one element, and
-  // the elements read in all.
-  double weight = 0;
+struct ValueFacts {
+  // What it would take to compute the value with everything fusible inlined:
+  // the work for one element, and the elements read for all of them.
+  double work = 0;
   double reads = 0;
 
-  std::vector<Context> contexts;
-  std::optional<int> needed_at;  // The first position that needs it in memory.
-  bool is_updated = false;
+  bool is_updated = false;  // An UpdateOp would like to overwrite it.
+  std::vector<Demand> demands;
+  // The first position at which something needs the whole array in memory.
+  std::optional<int> stored_by;
 };
 
-struct Kernel {
-  Step step;
-  absl::flat_hash_set<Tensor>
-      frontier;  // Wanted, and not yet decided or stored.
-  absl::flat_hash_set<Tensor> crooked;  // Inputs that are not read straight.
+// An instruction in the making. The other fields serve only kernels.
+struct Draft {
+  Instruction instruction;
+  // The operands of its members that are not members themselves, so far.
+  absl::flat_hash_set<Tensor> operands;
+  // The inputs that it reads at other indices than the one that it is writing.
+  absl::flat_hash_set<Tensor> read_out_of_order;
   size_t operations = 0;
-  double weight = 0;
+  double work = 0;
 };
+
+Instructions FuseGraph(const Graph& graph);
 
 class Fuser {
  public:
   explicit Fuser(const Graph& graph) : graph_(graph) {}
 
-  Steps Run() {
-    for (const auto& node : graph_.nodes) Measure(*node);
+  Instructions Run() {
+    for (const auto& node : graph_.nodes) GatherFacts(*node);
     const int end = static_cast<int>(graph_.nodes.size());
-    for (const Tensor& result : graph_.results) Need(result, end);
-    kernels_.resize(end);
+    for (const Tensor& result : graph_.results) RequireStored(result, end);
+    drafts_.resize(end);
     for (int position = end; position-- > 0;) {
       Decide(*graph_.nodes[position], position);
     }
-    Steps steps;
-    for (std::optional<Kernel>& kernel : kernels_) {
-      if (!kernel) continue;
-      if (kernel->step.action == Action::kKernel) Finish(*kernel);
-      steps.push_back(std::move(kernel->step));
-      if (steps.back().action != Action::kStart) continue;
-      Step done = steps.back();
-      std::copy_n(done.outputs.begin(), done.updated_count(),
-                  done.inputs.begin());
-      done.action = Action::kDone;
-      steps.push_back(std::move(done));
+    Instructions instructions;
+    for (std::optional<Draft>& draft : drafts_) {
+      if (!draft) continue;
+      if (draft->instruction.action == Action::kKernel) {
+        ListInputs(draft->instruction);
+        Summarise(*draft);
+      }
+      instructions.push_back(std::move(draft->instruction));
+      if (instructions.back().action == Action::kStart) {
+        instructions.push_back(DoneOf(instructions.back()));
+      }
     }
-    return steps;
+    return instructions;
   }
 
  private:
-  void Measure(Node& node) {
+  void GatherFacts(Node& node) {
     for (const Tensor& result : node.results()) {
-      facts_[result].reads = Fuses(node) ? 0 : result.size();
+      facts_[result].reads = IsFusible(node) ? 0 : result.size();
     }
     if (node.Is<UpdateOp>()) {
       for (size_t i = 0; i < node.shapes.size(); ++i) {
-        facts_[Unreshaped(node.operands[i])].is_updated = true;
+        facts_[BeforeReshape(node.operands[i])].is_updated = true;
       }
     }
-    if (!Fuses(node)) return;
-    Facts& facts = facts_.at({&node});
-    facts.weight = Weight(node);
+    if (!IsFusible(node)) return;
+    ValueFacts& facts = facts_.at({&node});
+    facts.work = WorkPerElement(node);
     const double size = node.shapes[0].element_count();
     for (const Tensor& operand : node.operands) {
-      const Facts& source = facts_.at(operand);
-      facts.weight += source.weight;
+      const ValueFacts& source = facts_.at(operand);
+      facts.work += source.work;
       facts.reads += source.reads * std::min(1.0, size / operand.size());
     }
   }
 
-  static Tensor Unreshaped(Tensor x) {
-    return x.node->Is<ReshapeOp>() ? x.node->operands[0] : x;
+  void RequireStored(Tensor x, int position) {
+    std::optional<int>& stored_by = facts_.at(x).stored_by;
+    stored_by = std::min(stored_by.value_or(position), position);
   }
 
-  void Need(Tensor x, int position) {
-    std::optional<int>& needed_at = facts_.at(x).needed_at;
-    needed_at = std::min(needed_at.value_or(position), position);
-  }
-
+  // All of the node's users have been decided by now.
   void Decide(Node& node, int position) {
-    if (Fuses(node)) return DecideFusible(node, position);
-    for (const Tensor& result : node.results()) ReadBack(result);
-    if (node.Is<ReduceOp>() || node.Is<UpdateOp>()) {
+    if (IsFusible(node)) return DecideFusible(node, position);
+    for (const Tensor& result : node.results()) ServeFromMemory(result);
+    if (node.Is<ReduceOp, UpdateOp>()) {
       AddKernel(node, position);
-    } else if (!node.Is<ParameterOp>() && !node.Is<ConstantOp>()) {
-      const bool is_async =
-          node.Is<HostCallOp>() || node.Is<SendOp>() || node.Is<RecvOp>();
-      AddStep(node.Is<BarrierOp>() ? Action::kAlias
-              : is_async           ? Action::kStart
-                                   : Action::kThunk,
-              node, position);
+    } else if (node.Is<BarrierOp>()) {
+      AddInstruction(Action::kAlias, node, position);
+    } else if (node.Is<HostCallOp, SendOp, RecvOp>()) {
+      AddInstruction(Action::kStart, node, position);
+    } else if (!node.Is<ParameterOp, ConstantOp>()) {
+      AddInstruction(Action::kThunk, node, position);
     }
   }
 
   void DecideFusible(Node& node, int position) {
     const Tensor x = {&node};
-    const Facts& facts = facts_.at(x);
-    const bool is_source = node.operands.empty();
-    const bool aliases = ContiguousStart(node).has_value();
-    // Read late, a part of an array would make an update copy the whole.
-    const bool reads_early = node.Is<ViewOp>() &&
-                             x.size() < node.operands[0].size() &&
-                             facts_.at(Unreshaped(node.operands[0])).is_updated;
+    const ValueFacts& facts = facts_.at(x);
+    const bool can_alias = ContiguousStart(node).has_value();
+    // A part of an array that is about to be updated is copied out now. If its
+    // users read it from the array, the update would have to copy the whole.
+    const bool must_copy_out =
+        node.Is<ViewOp>() && x.size() < node.operands[0].size() &&
+        facts_.at(BeforeReshape(node.operands[0])).is_updated;
     const bool inlines =
-        is_source || (!reads_early && HasRoom(node) &&
-                      (aliases || (!facts.needed_at && IsWorthInlining(node))));
+        node.operands.empty() ||
+        (!must_copy_out && KernelsHaveRoomFor(node) &&
+         (can_alias || (!facts.stored_by && IsWorthInlining(node))));
     if (inlines) {
-      for (const Context& context : facts.contexts) Absorb(node, context);
-      if (!facts.needed_at || IsMadeOnDemand(x)) return;
-    } else if (const Context* host =
-                   aliases || reads_early ? nullptr : Host(x)) {
-      Absorb(node, *host);
-      kernels_[host->kernel]->step.outputs.push_back(x);
-      return ReadBack(x);
+      for (const Demand& demand : facts.demands) AddMember(node, demand);
+      // A splat mostly gets into memory without an instruction.
+      if (!facts.stored_by || (x.is_splat() && !IsSplatThatNeedsKernel(x))) {
+        return;
+      }
     } else {
-      ReadBack(x);
+      const Demand* first =
+          can_alias || must_copy_out ? nullptr : DemandThatCanStore(x);
+      if (first != nullptr) {
+        AddMember(node, *first);
+        drafts_[first->kernel]->instruction.outputs.push_back(x);
+      }
+      ServeFromMemory(x);
+      if (first != nullptr) return;
     }
-    if (aliases && !(reads_early && x.memory() == MemoryKind::kDevice)) {
-      AddStep(Action::kAlias, node, position);
+    if (can_alias && !(must_copy_out && x.memory() == MemoryKind::kDevice)) {
+      AddInstruction(Action::kAlias, node, position);
     } else {
       AddKernel(node, position);
     }
   }
 
-  static bool IsMadeOnDemand(Tensor x) {
-    return x.is_splat() && (x.shape().host_byte_size() <= kLargestStoredSplat ||
-                            FillPattern(x));
-  }
-
-  bool HasRoom(Node& node) const {
-    return std::ranges::all_of(
-        facts_.at({&node}).contexts, [&](Context context) {
-          const Kernel& kernel = *kernels_[context.kernel];
-          return kernel.operations < kMostOperations &&
-                 kernel.frontier.size() + node.operands.size() <=
-                     kMostInputs + 1;
-        });
+  bool KernelsHaveRoomFor(Node& node) const {
+    return std::ranges::all_of(facts_.at({&node}).demands, [&](Demand demand) {
+      const Draft& kernel = *drafts_[demand.kernel];
+      // The node's operands would take the place of the node itself.
+      return kernel.operations < kMostOperations &&
+             kernel.operands.size() + node.operands.size() <= kMostInputs + 1;
+    });
   }
 
   bool IsWorthInlining(Node& node) const {
-    const Facts& facts = facts_.at({&node});
-    const std::vector<Context>& contexts = facts.contexts;
-    if (IsFree(node) || (contexts.size() == 1 && contexts[0].repeats <= 1)) {
+    const ValueFacts& facts = facts_.at({&node});
+    const std::vector<Demand>& demands = facts.demands;
+    if (IsOnlyIndexing(node) ||
+        (demands.size() == 1 && demands[0].repeats <= 1)) {
       return true;
     }
     const double size = node.shapes[0].element_count();
-    const double places = contexts.size();
-    const bool moves_less = facts.reads * (places - 1) <= size * (places + 1);
-    return size == 1 || facts.reads == 0 ? facts.weight <= 12
-                                         : facts.weight <= 4 && moves_less;
+    if (size == 1 || facts.reads == 0) {
+      return facts.work <= kMostRepeatedWorkWithoutReads;
+    }
+    // Inlining reads the sources once for each demand. Storing reads them once,
+    // writes the value, and reads that for each demand.
+    const double count = demands.size();
+    const bool moves_less = facts.reads * (count - 1) <= size * (count + 1);
+    return facts.work <= kMostRepeatedWork && moves_less;
   }
 
-  // The context of a kernel that can store `x` before anything else wants it.
-  const Context* Host(Tensor x) const {
-    const Facts& facts = facts_.at(x);
-    if (facts.contexts.empty() || !HasRoom(*x.node)) return nullptr;
-    const Context& first =
-        *std::ranges::min_element(facts.contexts, {}, &Context::kernel);
-    const Step& step = kernels_[first.kernel]->step;
-    const bool suits =
-        first.path == Context::kStraight && !step.node->Is<UpdateOp>() &&
-        step.outputs.size() < kMostOutputs &&
-        first.kernel < facts.needed_at.value_or(first.kernel + 1) &&
-        std::ranges::count(facts.contexts, first.kernel, &Context::kernel) == 1;
-    return suits ? &first : nullptr;
+  // The earliest demand for `x`, if its kernel computes each element exactly
+  // once and runs before anything needs `x` in memory. Otherwise it is null.
+  const Demand* DemandThatCanStore(Tensor x) const {
+    const ValueFacts& facts = facts_.at(x);
+    if (facts.demands.empty() || !KernelsHaveRoomFor(*x.node)) return nullptr;
+    const Demand& first =
+        *std::ranges::min_element(facts.demands, {}, &Demand::kernel);
+    const Instruction& kernel = drafts_[first.kernel]->instruction;
+    const bool can_store =
+        first.indexing == Demand::kSameIndex && !kernel.node->Is<UpdateOp>() &&
+        kernel.outputs.size() < kMostOutputs &&
+        (!facts.stored_by || first.kernel < *facts.stored_by) &&
+        std::ranges::count(facts.demands, first.kernel, &Demand::kernel) == 1;
+    return can_store ? &first : nullptr;
   }
 
-  // The kernels that want `x` read it from memory.
-  void ReadBack(Tensor x) {
-    for (const Context& context : facts_.at(x).contexts) {
-      if (context.path == Context::kStraight) continue;
-      kernels_[context.kernel]->crooked.insert(x);
+  // Notes that the kernels that want `x` will load it.
+  void ServeFromMemory(Tensor x) {
+    for (const Demand& demand : facts_.at(x).demands) {
+      if (demand.indexing == Demand::kSameIndex) continue;
+      drafts_[demand.kernel]->read_out_of_order.insert(x);
     }
   }
 
-  void AddStep(Action action, Node& node, int position) {
-    for (const Tensor& operand : node.operands) Need(operand, position);
-    kernels_[position] = {{action, &node, node.operands, node.results()}};
-  }
-
-  void AddKernel(Node& node, int position) {
-    Kernel& kernel = kernels_[position].emplace(
-        Kernel{{Action::kKernel, &node, {}, node.results()}});
-    for (size_t i = 0; i < kernel.step.updated_count(); ++i) {
-      Need(node.operands[i], position);
-      kernel.step.inputs.push_back(node.operands[i]);
+  // Adds anything but a kernel.
+  void AddInstruction(Action action, Node& node, int position) {
+    for (const Tensor& operand : node.operands) {
+      RequireStored(operand, position);
     }
-    Absorb(node, {position, Context::kStraight, 1});
+    Draft& draft = drafts_[position].emplace(
+        Draft{{action, &node, node.operands, node.results()}});
+    if (!node.Is<WhileOp, CaseOp>()) return;
+    for (const auto& region : node.regions) {
+      draft.instruction.regions.push_back(FuseGraph(*region));
+    }
   }
 
-  // Makes the node part of a kernel, which then wants its operands.
-  void Absorb(Node& node, const Context& context) {
-    Kernel& kernel = *kernels_[context.kernel];
-    kernel.step.members.insert(&node);
-    kernel.frontier.erase({&node});
+  void AddKernel(Node& root, int position) {
+    Draft& kernel = drafts_[position].emplace(
+        Draft{{Action::kKernel, &root, {}, root.results()}});
+    for (size_t i = 0; i < root.updated_count(); ++i) {
+      RequireStored(root.operands[i], position);
+      kernel.instruction.inputs.push_back(root.operands[i]);
+    }
+    AddMember(root, {position, Demand::kSameIndex, 1});
+  }
+
+  // Has a kernel compute the node, so that it demands the node's operands.
+  void AddMember(Node& node, const Demand& demand) {
+    Draft& kernel = *drafts_[demand.kernel];
+    kernel.instruction.members.insert(&node);
+    kernel.operands.erase({&node});
     ++kernel.operations;
-    const bool updates = node.Is<UpdateOp>();
-    const int64_t extent = Extent(node);
-    kernel.weight += Weight(node) * context.repeats *
-                     (updates ? extent : node.shapes[0].element_count());
-    const size_t first = updates ? node.shapes.size() : 0;
-    for (size_t i = first; i < node.operands.size(); ++i) {
+    const int64_t iterations = IterationsOf(node);
+    kernel.work +=
+        WorkPerElement(node) * demand.repeats *
+        (node.Is<UpdateOp>() ? iterations : node.shapes[0].element_count());
+    for (size_t i = node.updated_count(); i < node.operands.size(); ++i) {
       const Tensor operand = node.operands[i];
-      const bool is_part =
+      // Such an operand is smaller than the node without being repeated.
+      const bool fills_a_part =
           node.Is<ConcatenateOp>() || (node.Is<PadOp>() && i == 0);
-      Context inner = context;
-      if (!is_part)
-        inner.repeats *= static_cast<double>(extent) / operand.size();
-      if (is_part || (node.Is<ViewOp>() && i == 0) ||
-          operand.size() != extent) {
-        inner.path = Path(context.path, node, i);
+      Demand inner = demand;
+      if (!fills_a_part) {
+        inner.repeats *= static_cast<double>(iterations) / operand.size();
       }
-      kernel.frontier.insert(operand);
-      std::vector<Context>& contexts = facts_.at(operand).contexts;
-      const bool is_known = std::ranges::any_of(contexts, [&](Context known) {
-        return known.kernel == inner.kernel && known.path == inner.path;
+      if (fills_a_part || (node.Is<ViewOp>() && i == 0) ||
+          operand.size() != iterations) {
+        inner.indexing = IndexingThrough(demand.indexing, node, i);
+      }
+      kernel.operands.insert(operand);
+      std::vector<Demand>& demands = facts_.at(operand).demands;
+      const bool is_known = std::ranges::any_of(demands, [&](Demand known) {
+        return known.kernel == inner.kernel && known.indexing == inner.indexing;
       });
-      if (!is_known) contexts.push_back(inner);
+      if (!is_known) demands.push_back(inner);
     }
   }
 
-  int Path(int parent, const Node& node, size_t operand) {
-    const int next = static_cast<int>(paths_.size()) + 1;
-    return paths_.try_emplace({parent, &node, operand}, next).first->second;
+  // Numbers the chain of views that extends `outer` to one operand of `node`.
+  int IndexingThrough(int outer, const Node& node, size_t operand) {
+    const int next = static_cast<int>(indexings_.size()) + 1;
+    return indexings_.try_emplace({outer, &node, operand}, next).first->second;
   }
 
-  // Lists the inputs in the order of a walk, so that like kernels match.
-  static void Finish(Kernel& kernel) {
-    Step& step = kernel.step;
-    const size_t targets = step.updated_count();
+  // The order is that of a walk from the root, so that kernels which compute
+  // the same expression come to the same text.
+  static void ListInputs(Instruction& kernel) {
     absl::flat_hash_set<Tensor> seen;
-    Tensors stack(step.node->operands.rbegin(),
-                  step.node->operands.rend() - targets);
+    Tensors stack(kernel.node->operands.rbegin(),
+                  kernel.node->operands.rend() - kernel.updated_count());
     while (!stack.empty()) {
       const Tensor x = stack.back();
       stack.pop_back();
       if (!seen.insert(x).second) continue;
-      if (step.members.contains(x.node)) {
+      if (kernel.members.contains(x.node)) {
         stack.insert(stack.end(), x.node->operands.rbegin(),
                      x.node->operands.rend());
       } else {
-        step.inputs.push_back(x);
+        kernel.inputs.push_back(x);
       }
     }
-    if (step.inputs.size() + step.outputs.size() > kMostArguments) {
-      Unsupported(step.node->label, " has too many operands");
+    if (kernel.inputs.size() + kernel.outputs.size() > kMostArguments) {
+      Unsupported(kernel.node->label, " has too many operands");
     }
+  }
 
-    const int64_t extent = Extent(*step.node);
-    step.in_place = Fuses(*step.node);
-    step.cost = 1 + kernel.weight / 2 + extent;
-    step.cost_in_registers = (kernel.weight + extent) / 2;
-    for (const Tensor& input : step.inputs) {
-      step.cost += std::min(input.size(), extent);
-      for (const Tensor& output : step.outputs) {
-        step.in_place &=
-            !kernel.crooked.contains(input) ||
+  // Works out a finished kernel's cost, and whether it may work in place.
+  static void Summarise(Draft& draft) {
+    Instruction& kernel = draft.instruction;
+    const int64_t iterations = IterationsOf(*kernel.node);
+    kernel.in_place = IsFusible(*kernel.node);
+    kernel.cost = 1 + draft.work / 2 + iterations;
+    kernel.cost_in_registers = (draft.work + iterations) / 2;
+    for (const Tensor& input : kernel.inputs) {
+      kernel.cost += std::min(input.size(), iterations);
+      if (!draft.read_out_of_order.contains(input)) continue;
+      for (const Tensor& output : kernel.outputs) {
+        kernel.in_place &=
             input.shape().host_byte_size() != output.shape().host_byte_size();
       }
     }
   }
 
+  // The arrays that the Start updates have become its outputs by then.
+  static Instruction DoneOf(const Instruction& start) {
+    Instruction done = start;
+    std::copy_n(start.outputs.begin(), start.updated_count(),
+                done.inputs.begin());
+    done.action = Action::kDone;
+    return done;
+  }
+
   const Graph& graph_;
-  absl::flat_hash_map<Tensor, Facts> facts_;    // Measure adds every key.
-  std::vector<std::optional<Kernel>> kernels_;  // By position; other steps too.
-  absl::flat_hash_map<std::tuple<int, const Node*, size_t>, int> paths_;
+  absl::flat_hash_map<Tensor, ValueFacts> facts_;  // GatherFacts adds each key.
+  std::vector<std::optional<Draft>> drafts_;       // By the node's position.
+  absl::flat_hash_map<std::tuple<int, const Node*, size_t>, int> indexings_;
 };
+
+Instructions FuseGraph(const Graph& graph) { return Fuser(graph).Run(); }
 
 }  // namespace
 
-Steps Fuse(const Graph& graph) { return Fuser(graph).Run(); }
-
-std::optional<uint32_t> FillPattern(Tensor x) {
-  if (!x.is_splat() || x.size() == 0 || x.shape().host_byte_size() % 4 != 0)
-    return std::nullopt;
-  std::string bytes = x.node->text;
-  while (bytes.size() < 8) bytes += bytes;
-  if (bytes.substr(4) != bytes.substr(0, bytes.size() - 4)) return std::nullopt;
-  uint32_t pattern = 0;
-  std::memcpy(&pattern, bytes.data(), sizeof(pattern));
-  return pattern;
+void Fuse(Computation& computation, const CompileOptions& options) {
+  computation.instructions = FuseGraph(*computation.graph);
 }
 
 }  // namespace sluice::compiler

@@ -1,31 +1,24 @@
-// Groups a placed graph's nodes into kernels.
+// Groups nodes into kernels, and so makes the first list of instructions.
 //
-// It walks from the results back, and asks of each node where it is wanted: in
-// which kernels, and through which chain of views. One that is wanted once is
-// computed there. One that is cheap is computed wherever it is wanted. Any
-// other is stored, if possible by the first kernel that wants it.
+// It walks each graph from the results back, so that on reaching a node it
+// knows every kernel that wants the node's value. Then it picks one of three:
+//
+// - Inline it: each of those kernels computes the elements that it needs. This
+//   suits a value that is wanted in one place, or is cheap to compute again.
+// - Let the first of those kernels compute it, and store it as an extra output.
+// - Make it the root of a new kernel, which stores it.
 
 #ifndef SLUICE_COMPILER_PASSES_FUSE_H_
 #define SLUICE_COMPILER_PASSES_FUSE_H_
 
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-
-#include "sluice/compiler/ir/graph.h"
-#include "sluice/compiler/ir/instruction.h"
+#include "sluice/compiler/compile_options.h"
+#include "sluice/compiler/ir/computation.h"
 
 namespace sluice::compiler {
 
-// In bytes. A larger splat is not kept in the program, but made when needed.
-inline constexpr size_t kLargestStoredSplat = 1024;
-
-// The steps keep the graph's order. Parameters and constants have none, except
-// for a large splat that only a kernel can make. Regions are left alone.
-Steps Fuse(const Graph& graph);
-
-// The four bytes whose repetition makes `x`, if there are any.
-std::optional<uint32_t> FillPattern(Tensor x);
+// The computation must be placed. The instructions keep their nodes' order.
+// Parameters and constants get none, except for a splat that needs a kernel.
+void Fuse(Computation& computation, const CompileOptions& options);
 
 }  // namespace sluice::compiler
 

@@ -1,4 +1,7 @@
+#include "sluice/compiler/passes/order.h"
+
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <set>
 #include <tuple>
@@ -7,135 +10,135 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/passes/schedule.h"
+#include "sluice/compiler/passes/aliases.h"
 
 namespace sluice::compiler {
 namespace {
 
-// Of the steps that are ready, one of the earliest kind goes next.
+// Of the instructions that are ready, one of the earliest kind goes next.
 enum class Urgency : uint8_t {
   kOnDemand,  // It counts as done, but only goes in just before its first user.
   kAtOnce,
   kInOrder,
-  kAfterReaders,
+  kAfterReaders,  // It would overwrite an array that others have still to read.
   kLast,
 };
 
-// How many kernels that only feed the host are pulled forward with its work.
+// A "feed" is a chain of kernels whose results only go to the host. This many
+// of them are pulled forward with the host's work.
 constexpr int kLongestFeed = 3;
 
 // Work on a few numbers, such as a learning rate, takes neither time nor
 // memory. So it goes forward for the host's sake even if the device uses it
 // too.
-bool IsSlight(const Step& step) {
+bool IsTiny(const Instruction& instruction) {
   constexpr int64_t kFewNumbers = 8;
   const auto is_small = [](Tensor x) { return x.size() <= kFewNumbers; };
-  return std::ranges::all_of(step.inputs, is_small) &&
-         std::ranges::all_of(step.outputs, is_small);
+  return std::ranges::all_of(instruction.inputs, is_small) &&
+         std::ranges::all_of(instruction.outputs, is_small);
 }
 
+Urgency UrgencyOf(const Instruction& instruction) {
+  const Node& node = *instruction.node;
+  if (instruction.action == Action::kStart) return Urgency::kAtOnce;
+  if (instruction.action == Action::kDone) return Urgency::kLast;
+  // A view of host memory must not stand in the way of an early copy.
+  if (ContiguousStart(node) && node.memory[0] != MemoryKind::kDevice) {
+    return Urgency::kAtOnce;
+  }
+  if (instruction.action == Action::kAlias || instruction.inputs.empty()) {
+    return node.has_effects() ? Urgency::kInOrder : Urgency::kOnDemand;
+  }
+  if (!node.Is<TransferOp>()) return Urgency::kInOrder;
+  const bool is_upload = node.memory[0] == MemoryKind::kDevice;
+  const bool is_prefetch = instruction.inputs.size() > 1;
+  return is_upload && !is_prefetch ? Urgency::kOnDemand : Urgency::kAtOnce;
+}
+
+// An instruction's place in the graph of dependencies. Instructions are named
+// by their positions in the original list.
 struct Task {
   std::vector<int> needs;
   std::vector<int> users;
-  int waits_for = 0;
+  int unmet_needs = 0;
   Urgency urgency = Urgency::kInOrder;
-  Tensors overwrites;
-  bool is_placed = false;
+  Tensors overwrites;  // The arrays whose memory it would like to take over.
+  bool is_appended = false;
 };
 
-// What lies in one piece of memory.
-struct Array {
-  int readers_left = 0;
-  std::vector<int> held_back;
+struct Readers {
+  int left = 0;                // The reads of an array that are still to come.
+  std::vector<int> held_back;  // The tasks that wait to overwrite it.
 };
 
-Urgency UrgencyOf(const Step& step) {
-  if (step.action == Action::kStart) return Urgency::kAtOnce;
-  if (step.action == Action::kDone) return Urgency::kLast;
-  // A view of host memory must not stand in the way of an early copy.
-  if (ContiguousStart(*step.node) &&
-      step.node->memory[0] != MemoryKind::kDevice) {
-    return Urgency::kAtOnce;
-  }
-  if (step.action == Action::kAlias || step.inputs.empty()) {
-    return step.node->has_effects() ? Urgency::kInOrder : Urgency::kOnDemand;
-  }
-  if (!step.node->Is<TransferOp>()) return Urgency::kInOrder;
-  const bool takes_memory = step.outputs[0].memory() == MemoryKind::kDevice;
-  const bool is_timed = step.inputs.size() > 1;
-  return takes_memory && !is_timed ? Urgency::kOnDemand : Urgency::kAtOnce;
-}
-
-class Scheduler {
+// A topological sort that picks among the ready tasks by urgency.
+class Sorter {
  public:
-  Scheduler(const Graph& graph, Steps steps, bool is_loop_body)
-      : steps_(std::move(steps)), tasks_(steps_.size()) {
-    for (int i = 0; i < std::ssize(steps_); ++i) Connect(i);
+  Sorter(const Graph& graph, const Instructions& instructions,
+         bool is_loop_body)
+      : instructions_(instructions),
+        aliases_(instructions),
+        tasks_(instructions.size()) {
+    for (int i = 0; i < std::ssize(tasks_); ++i) AddDataDependencies(i);
     ChainEffects();
     HurryFeeds();
     for (size_t i = 0; is_loop_body && i < graph.results.size(); ++i) {
-      const auto producer = producers_.find(Whole(graph.results[i]));
+      const auto producer = producers_.find(aliases_.ArrayOf(graph.results[i]));
       if (producer == producers_.end()) continue;
       tasks_[producer->second].overwrites.push_back(graph.parameters[i]);
     }
   }
 
-  Steps Run() {
-    for (int i = 0; i < std::ssize(steps_); ++i) {
-      if (tasks_[i].waits_for == 0) Offer(i, tasks_[i].urgency);
+  // Returns the original positions, in their new order.
+  std::vector<int> Run() && {
+    for (int i = 0; i < std::ssize(tasks_); ++i) {
+      if (tasks_[i].unmet_needs == 0) MakeReady(i, tasks_[i].urgency);
     }
     while (!ready_.empty()) {
       const auto [urgency, rank, i] = ready_.extract(ready_.begin()).value();
-      if (urgency == Urgency::kInOrder && HoldBack(i)) continue;
+      if (urgency == Urgency::kInOrder && HoldBackForReaders(i)) continue;
       if (urgency != Urgency::kOnDemand) Append(i);
       for (const int user : tasks_[i].users) {
         Task& task = tasks_[user];
-        if (--task.waits_for == 0) Offer(user, task.urgency);
+        if (--task.unmet_needs == 0) MakeReady(user, task.urgency);
       }
     }
-    for (int i = 0; i < std::ssize(steps_); ++i) Append(i);
-    Steps ordered;
-    for (const int i : order_) ordered.push_back(std::move(steps_[i]));
-    return ordered;
+    // Only the graph's results demand what is left.
+    for (int i = 0; i < std::ssize(tasks_); ++i) Append(i);
+    return std::move(order_);
   }
 
  private:
-  // Calls finish in the order in which they started.
-  void Offer(int i, Urgency urgency) {
-    ready_.emplace(urgency, urgency == Urgency::kLast ? order_.size() : 0, i);
+  // The rank makes calls finish in the order in which they started.
+  void MakeReady(int i, Urgency urgency) {
+    const size_t rank = urgency == Urgency::kLast ? order_.size() : 0;
+    ready_.emplace(urgency, rank, i);
   }
 
-  void Require(int user, int needed) {
+  void AddDependency(int user, int needed) {
     tasks_[user].needs.push_back(needed);
-    ++tasks_[user].waits_for;
+    ++tasks_[user].unmet_needs;
     tasks_[needed].users.push_back(user);
   }
 
-  Tensor Whole(Tensor x) const {
-    const auto found = wholes_.find(x);
-    return found == wholes_.end() ? x : found->second;
-  }
-
-  void Connect(int i) {
-    const Step& step = steps_[i];
-    tasks_[i].urgency = UrgencyOf(step);
-    if (step.action == Action::kDone) Require(i, i - 1);
-    for (const Tensor& input : step.inputs) {
+  void AddDataDependencies(int i) {
+    const Instruction& instruction = instructions_[i];
+    tasks_[i].urgency = UrgencyOf(instruction);
+    // Fusion puts each Done straight after its Start.
+    if (instruction.action == Action::kDone) AddDependency(i, i - 1);
+    for (const Tensor& input : instruction.inputs) {
       const auto producer = producers_.find(input);
-      if (producer != producers_.end()) Require(i, producer->second);
-      if (step.action != Action::kAlias) ++arrays_[Whole(input)].readers_left;
+      if (producer != producers_.end()) AddDependency(i, producer->second);
+      if (instruction.action == Action::kAlias) continue;
+      ++readers_[aliases_.ArrayOf(input)].left;
     }
-    for (size_t j = 0; j < step.outputs.size(); ++j) {
-      producers_[step.outputs[j]] = i;
-      if (step.action == Action::kAlias) {
-        const Tensor whole = Whole(step.inputs[j]);
-        wholes_[step.outputs[j]] = whole;
-      }
-      // A loop copies its state only once, which is not worth a detour.
-      if (j < step.updated_count() && !step.node->Is<WhileOp>() &&
-          step.inputs[j] !.node->Is<ConstantOp>()) {
-        tasks_[i].overwrites.push_back(Whole(step.inputs[j]));
-      }
+    for (const Tensor& output : instruction.outputs) producers_[output] = i;
+    // A loop copies its state only once, which is not worth a detour.
+    if (instruction.node->Is<WhileOp>()) return;
+    for (size_t j = 0; j < instruction.updated_count(); ++j) {
+      const Tensor updated = instruction.inputs[j];
+      if (updated.node->Is<ConstantOp>()) continue;
+      tasks_[i].overwrites.push_back(aliases_.ArrayOf(updated));
     }
   }
 
@@ -144,35 +147,37 @@ class Scheduler {
   void ChainEffects() {
     int last = -1;
     std::vector<int> unfinished;
-    for (int i = 0; i < std::ssize(steps_); ++i) {
-      const Step& step = steps_[i];
-      if (!step.node->has_effects()) continue;
-      const bool is_channel =
-          step.node->Is<SendOp>() || step.node->Is<RecvOp>();
-      if (is_channel && step.action == Action::kDone) {
+    for (int i = 0; i < std::ssize(tasks_); ++i) {
+      const Instruction& instruction = instructions_[i];
+      if (!instruction.node->has_effects()) continue;
+      const bool is_channel = instruction.node->Is<SendOp, RecvOp>();
+      if (is_channel && instruction.action == Action::kDone) {
         unfinished.push_back(i);
         continue;
       }
-      if (last >= 0) Require(i, last);
+      if (last >= 0) AddDependency(i, last);
       last = i;
       if (is_channel) continue;
-      for (const int done : std::exchange(unfinished, {})) Require(i, done);
+      for (const int done : std::exchange(unfinished, {})) {
+        AddDependency(i, done);
+      }
     }
   }
 
   void HurryFeeds() {
     constexpr int kNoFeed = kLongestFeed + 1;
-    std::vector<int> distance(steps_.size(), kNoFeed);
-    for (int i = static_cast<int>(steps_.size()); i-- > 0;) {
+    // How many kernels lie between each task and the urgent work that it feeds.
+    std::vector<int> distance(tasks_.size(), kNoFeed);
+    for (int i = static_cast<int>(tasks_.size()); i-- > 0;) {
       Task& task = tasks_[i];
-      const Action action = steps_[i].action;
+      const Action action = instructions_[i].action;
       if (task.urgency == Urgency::kAtOnce || action == Action::kDone) {
         distance[i] = 0;
       } else if (!task.users.empty() && task.overwrites.empty() &&
                  (action == Action::kKernel || action == Action::kAlias)) {
         const auto [nearest, furthest] = std::ranges::minmax(
             task.users, {}, [&](int user) { return distance[user]; });
-        distance[i] = IsSlight(steps_[i])
+        distance[i] = IsTiny(instructions_[i])
                           ? distance[nearest]
                           : std::min(kNoFeed, distance[furthest] +
                                                   (action == Action::kKernel));
@@ -183,58 +188,79 @@ class Scheduler {
     }
   }
 
-  bool HoldBack(int i) {
-    for (const Tensor& target : tasks_[i].overwrites) {
-      Array& array = arrays_[target];
-      const auto own = std::ranges::count(steps_[i].inputs, target,
-                                          [&](Tensor x) { return Whole(x); });
-      if (array.readers_left <= own) continue;
-      array.held_back.push_back(i);
-      Offer(i, Urgency::kAfterReaders);
+  // Lowers a task's urgency, and returns true, if others have still to read an
+  // array that it would overwrite.
+  bool HoldBackForReaders(int i) {
+    for (const Tensor& array : tasks_[i].overwrites) {
+      Readers& readers = readers_[array];
+      const auto own_reads =
+          std::ranges::count(instructions_[i].inputs, array,
+                             [&](Tensor x) { return aliases_.ArrayOf(x); });
+      if (readers.left <= own_reads) continue;
+      readers.held_back.push_back(i);
+      MakeReady(i, Urgency::kAfterReaders);
       return true;
     }
     return false;
   }
 
-  // Puts a step in the order, after those that were waiting for a demand.
+  // Puts a task in the order, after the on-demand ones that it needs.
   void Append(int wanted) {
     std::vector<int> due;
     for (std::vector<int> stack = {wanted}; !stack.empty();) {
       const int i = stack.back();
       stack.pop_back();
-      if (std::exchange(tasks_[i].is_placed, true)) continue;
+      if (std::exchange(tasks_[i].is_appended, true)) continue;
       due.push_back(i);
       stack.insert(stack.end(), tasks_[i].needs.begin(), tasks_[i].needs.end());
     }
     std::ranges::sort(due);
     for (const int i : due) {
       order_.push_back(i);
-      if (steps_[i].action == Action::kAlias) continue;
-      for (const Tensor& input : steps_[i].inputs) Read(arrays_[Whole(input)]);
+      if (instructions_[i].action == Action::kAlias) continue;
+      for (const Tensor& input : instructions_[i].inputs) {
+        CountRead(readers_[aliases_.ArrayOf(input)]);
+      }
     }
   }
 
-  void Read(Array& array) {
-    if (--array.readers_left > 1) return;
-    for (const int i : std::exchange(array.held_back, {})) {
+  // The last read may be that of a task which was held back.
+  void CountRead(Readers& readers) {
+    if (--readers.left > 1) return;
+    for (const int i : std::exchange(readers.held_back, {})) {
       if (ready_.erase({Urgency::kAfterReaders, 0, i}) == 0) continue;
-      Offer(i, Urgency::kInOrder);
+      MakeReady(i, Urgency::kInOrder);
     }
   }
 
-  Steps steps_;
+  const Instructions& instructions_;
+  const Aliases aliases_;
   std::vector<Task> tasks_;
   absl::flat_hash_map<Tensor, int> producers_;
-  absl::flat_hash_map<Tensor, Tensor> wholes_;  // What each alias is part of.
-  absl::flat_hash_map<Tensor, Array> arrays_;
+  absl::flat_hash_map<Tensor, Readers> readers_;
   std::set<std::tuple<Urgency, size_t, int>> ready_;
   std::vector<int> order_;
 };
 
+void OrderGraph(const Graph& graph, Instructions& instructions,
+                bool is_loop_body) {
+  Instructions ordered;
+  for (const int i : Sorter(graph, instructions, is_loop_body).Run()) {
+    Instruction& instruction = ordered.emplace_back(std::move(instructions[i]));
+    const Node& node = *instruction.node;
+    for (size_t j = 0; j < instruction.regions.size(); ++j) {
+      OrderGraph(*node.regions[j], instruction.regions[j],
+                 node.Is<WhileOp>() && j == 0);
+    }
+  }
+  instructions = std::move(ordered);
+}
+
 }  // namespace
 
-Steps Schedule(const Graph& graph, Steps steps, bool is_loop_body) {
-  return Scheduler(graph, std::move(steps), is_loop_body).Run();
+void Order(Computation& computation, const CompileOptions& options) {
+  OrderGraph(*computation.graph, *computation.instructions,
+             /*is_loop_body=*/false);
 }
 
 }  // namespace sluice::compiler

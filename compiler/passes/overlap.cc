@@ -1,167 +1,203 @@
 #include "sluice/compiler/passes/overlap.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <iterator>
 #include <numeric>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "sluice/compiler/memory/assign.h"
+#include "sluice/compiler/memory/model.h"
+#include "sluice/compiler/passes/aliases.h"
 
 namespace sluice::compiler {
 namespace {
 
-// A copy gains nothing from more steps than this, and each costs a round here.
-constexpr int kFurthestMove = 2000;
+// A copy gains nothing from stretching over more instructions than this.
+constexpr int kLongestStretch = 2000;
 
-bool IsCopy(const Step& step) { return step.node->Is<TransferOp>(); }
+// The shares of the allowance to try, until the program fits its budget.
+constexpr double kShares[] = {1, 0.5, 0.25, 0};
 
-double DeviceBytes(Tensor x) {
-  const bool counts = x.memory() == MemoryKind::kDevice &&
-                      !x.node->Is<ParameterOp>() && !x.node->Is<ConstantOp>();
-  return counts ? x.shape().host_byte_size() : 0;
+bool IsCopy(const Instruction& instruction) {
+  return instruction.node->Is<TransferOp>();
 }
 
-// When each value is made and used, by position, and the memory that takes.
-class Timeline {
- public:
-  struct Life {
-    Tensor owner;  // The first value in its memory.
-    int made = -1;
-    // For an owner, of anything in its memory. An alias is no use.
-    int first_use = INT32_MAX;
-    int last_use = -1;
-    int copied_by = -1;  // The latest place for the Done of the copy into it.
-  };
+bool HasCopies(const Instructions& instructions) {
+  return std::ranges::any_of(instructions, [](const Instruction& instruction) {
+    return IsCopy(instruction) ||
+           std::ranges::any_of(instruction.regions, HasCopies);
+  });
+}
 
-  Timeline(const Graph& graph, const Steps& steps) : bytes(steps.size() + 2) {
-    const int end = static_cast<int>(steps.size());
-    for (int i = 0; i < end; ++i) {
-      const Step& step = steps[i];
-      for (const Tensor& input : step.inputs) {
-        if (step.action != Action::kAlias) Use(input, i);
-      }
-      for (size_t j = 0; j < step.outputs.size(); ++j) {
-        const bool continues =
-            step.action == Action::kAlias ||
-            (j < step.updated_count() && DeviceBytes(step.inputs[j]) > 0);
-        const Tensor owner =
-            continues ? (*this)[step.inputs[j]].owner : step.outputs[j];
-        lives_[step.outputs[j]] = {.owner = owner, .made = i};
-      }
-    }
-    for (const Tensor& result : graph.results) Use(result, end);
-    for (const auto& [x, life] : lives_) {
-      if (life.owner != x || life.made < 0) continue;
-      bytes[life.made] += DeviceBytes(x);
-      bytes[std::max(life.made, life.last_use) + 1] -= DeviceBytes(x);
-    }
-    std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
-  }
-
-  Life& operator[](Tensor x) {
-    return lives_.try_emplace(x, Life{x}).first->second;
-  }
-
-  Life& OwnerOf(Tensor x) { return (*this)[(*this)[x].owner]; }
-
-  std::vector<double> bytes;
-
- private:
-  void Use(Tensor x, int position) {
-    Life& life = OwnerOf(x);
-    life.first_use = std::min(life.first_use, position);
-    life.last_use = position;
-  }
-
-  absl::flat_hash_map<Tensor, Life> lives_;
-};
-
-// Its Start goes before the step at `first`, and its Done after that at `last`.
+// A copy whose Start goes before the instruction at `first`, and whose Done
+// goes after the one at `last`.
+//
+// Only one end costs memory to move: an upload's Start, which needs the
+// destination sooner, or a download's Done, which keeps the source longer. The
+// other end is put as far out as the data allow from the beginning.
 struct Copy {
   int position;
   int first;
   int last;
-  int bound;  // How far the end that costs memory may move.
+  int furthest;  // Where the end that costs memory has to stop.
   bool is_upload;
-  double bytes;
+  double bytes;  // What it adds to each instruction that it stretches over.
 
-  bool Grow(std::vector<double>& profile, double limit) {
+  // Moves that end by one instruction, or returns false.
+  bool Stretch(std::vector<double>& live_bytes, double limit) {
     int& end = is_upload ? first : last;
     const int next = end + (is_upload ? -1 : 1);
-    if (end == bound || profile[next] + bytes > limit) return false;
-    profile[next] += bytes;
+    if (end == furthest || live_bytes[next] + bytes > limit) return false;
+    live_bytes[next] += bytes;
     end = next;
     return true;
   }
 };
 
-Copy Measure(const Steps& steps, int position, Timeline& timeline) {
-  const Step& step = steps[position];
-  const int end = static_cast<int>(steps.size());
-  int latest = std::min(timeline[step.outputs[0]].first_use, end) - 1;
-  if (step.outputs[0].memory() == MemoryKind::kDevice) {
-    int earliest = 0;
-    for (const Tensor& input : step.inputs) {
-      earliest = std::max(earliest, timeline[input].made + 1);
-      earliest = std::max(earliest, timeline.OwnerOf(input).copied_by + 1);
+// Finds how far the data let each copy of one graph move.
+class CopyFinder {
+ public:
+  CopyFinder(const Instructions& instructions, const MemoryModel& memory)
+      : instructions_(instructions), memory_(memory), aliases_(instructions) {
+    for (int i = 0; i < std::ssize(instructions); ++i) {
+      for (const Tensor& output : instructions[i].outputs) ready_[output] = i + 1;
+      if (instructions[i].action == Action::kAlias) continue;
+      for (const Tensor& input : instructions[i].inputs) {
+        first_read_.try_emplace(aliases_.ArrayOf(input), i);
+      }
     }
-    return {position, position, latest,
-            earliest, true,     DeviceBytes(step.outputs[0])};
   }
-  // A copy there and one back share the time between them.
-  if (latest + 1 < end && IsCopy(steps[latest + 1])) {
-    latest = std::midpoint(position, latest);
+
+  std::vector<Copy> Run() {
+    std::vector<Copy> copies;
+    for (int i = 0; i < std::ssize(instructions_); ++i) {
+      if (!IsCopy(instructions_[i])) continue;
+      const Tensor copied = instructions_[i].outputs[0];
+      const auto read = first_read_.find(copied);
+      const int needed_at = read != first_read_.end()
+                                ? read->second
+                                : static_cast<int>(instructions_.size());
+      copies.push_back(copied.memory() == MemoryKind::kDevice
+                           ? Upload(i, needed_at)
+                           : Download(i, needed_at));
+    }
+    return copies;
   }
-  timeline[step.outputs[0]].copied_by = latest;
-  // Its source costs nothing more while something else needs it.
-  const Tensor owner = timeline[step.inputs[0]].owner;
-  const double bytes = DeviceBytes(owner);
-  const int last =
-      bytes == 0 ? latest : std::min(latest, timeline[owner].last_use);
-  return {position, position, last, latest, false, bytes};
+
+ private:
+  Copy Upload(int position, int needed_at) {
+    const Instruction& copy = instructions_[position];
+    int earliest = 0;
+    for (const Tensor& input : copy.inputs) {
+      earliest =
+          std::max({earliest, ready_[input], downloaded_[aliases_.ArrayOf(input)]});
+    }
+    return {.position = position,
+            .first = position,
+            .last = needed_at - 1,
+            .furthest = earliest,
+            .is_upload = true,
+            .bytes = static_cast<double>(copy.outputs[0].shape().host_byte_size())};
+  }
+
+  Copy Download(int position, int needed_at) {
+    const Instruction& copy = instructions_[position];
+    int latest = needed_at - 1;
+    // A copy there and one back share the time between them.
+    if (needed_at < std::ssize(instructions_) && IsCopy(instructions_[needed_at])) {
+      latest = std::midpoint(position, latest);
+    }
+    downloaded_[copy.outputs[0]] = latest + 1;
+    // The source costs nothing more while something else needs it.
+    const MemoryModel::Release source = memory_.ReleaseOfSource(copy, instructions_);
+    const int last = source.bytes == 0 ? latest : std::min(latest, source.after);
+    return {.position = position,
+            .first = position,
+            .last = last,
+            .furthest = latest,
+            .is_upload = false,
+            .bytes = source.bytes};
+  }
+
+  const Instructions& instructions_;
+  const MemoryModel& memory_;
+  const Aliases aliases_;
+  absl::flat_hash_map<Tensor, int> first_read_;
+  // The first position at which a value exists, and at which its download has
+  // surely finished. Both are 0 for a value that is there from the start.
+  absl::flat_hash_map<Tensor, int> ready_;
+  absl::flat_hash_map<Tensor, int> downloaded_;
+};
+
+void StretchAll(std::vector<Copy>& copies, std::vector<double> live_bytes,
+                double share) {
+  double largest = 0;
+  double total = 0;
+  std::vector<Copy*> moving;
+  for (Copy& copy : copies) {
+    largest = std::max(largest, copy.bytes);
+    total += copy.bytes;
+    moving.push_back(&copy);
+  }
+  const double limit =
+      std::ranges::max(live_bytes) + share * std::min(2 * largest, total / 4);
+  for (int round = 0; round < kLongestStretch && !moving.empty(); ++round) {
+    std::erase_if(
+        moving, [&](Copy* copy) { return !copy->Stretch(live_bytes, limit); });
+  }
+}
+
+// Without a `share` of the allowance, copies move only where that is free.
+Instructions Split(const Instructions& instructions, const MemoryModel& memory,
+                   std::optional<double> share) {
+  std::vector<Copy> copies = CopyFinder(instructions, memory).Run();
+  if (share && !copies.empty()) {
+    StretchAll(copies, memory.LiveBytesDuring(instructions), *share);
+  }
+  std::vector<Instructions> before(instructions.size());
+  std::vector<Instructions> after(instructions.size());
+  for (const Copy& copy : copies) {
+    const Instruction& whole = instructions[copy.position];
+    before[copy.first].emplace_back(whole).action = Action::kStart;
+    Instruction& done = after[copy.last].emplace_back(whole);
+    done.action = Action::kDone;
+    done.inputs.resize(1);  // Only the Start waits for a prefetch's cue.
+  }
+  Instructions split;
+  for (size_t i = 0; i < instructions.size(); ++i) {
+    const Instruction& original = instructions[i];
+    std::ranges::move(before[i], std::back_inserter(split));
+    if (!IsCopy(original)) {
+      Instruction& kept = split.emplace_back(original);
+      for (size_t j = 0; j < original.regions.size(); ++j) {
+        if (!HasCopies(original.regions[j])) continue;
+        kept.regions[j] = Split(original.regions[j], memory, share);
+      }
+    }
+    std::ranges::move(after[i], std::back_inserter(split));
+  }
+  return split;
 }
 
 }  // namespace
 
-Steps OverlapCopies(const Graph& graph, Steps steps) {
-  if (std::ranges::none_of(steps, IsCopy)) return steps;
-  Timeline timeline(graph, steps);
-  std::vector<Copy> copies;
-  double largest = 0;
-  double total = 0;
-  for (int i = 0; i < std::ssize(steps); ++i) {
-    if (!IsCopy(steps[i])) continue;
-    const Copy& copy = copies.emplace_back(Measure(steps, i, timeline));
-    largest = std::max(largest, copy.bytes);
-    total += copy.bytes;
+void OverlapCopies(Computation& computation, const CompileOptions& options) {
+  if (!HasCopies(*computation.instructions)) return;
+  const Computation original = computation;
+  const MemoryModel memory(AssignBuffers(original));
+  for (const double share : kShares) {
+    computation.instructions = Split(*original.instructions, memory, share);
+    if (!options.memory_budget ||
+        MemoryModel(AssignBuffers(computation)).PeakBytes(MemoryKind::kDevice) <=
+            static_cast<double>(*options.memory_budget)) {
+      return;
+    }
   }
-
-  const double limit =
-      std::ranges::max(timeline.bytes) + std::min(2 * largest, total / 4);
-  std::vector<Copy*> growing;
-  for (Copy& copy : copies) growing.push_back(&copy);
-  for (int round = 0; round < kFurthestMove && !growing.empty(); ++round) {
-    std::erase_if(growing, [&](Copy* copy) {
-      return !copy->Grow(timeline.bytes, limit);
-    });
-  }
-
-  std::vector<Steps> before(steps.size());
-  std::vector<Steps> after(steps.size());
-  for (const Copy& copy : copies) {
-    Step& start = before[copy.first].emplace_back(steps[copy.position]);
-    Step& done = after[copy.last].emplace_back(steps[copy.position]);
-    start.action = Action::kStart;
-    done.action = Action::kDone;
-    done.inputs.resize(1);
-  }
-  Steps overlapped;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    std::ranges::move(before[i], std::back_inserter(overlapped));
-    if (!IsCopy(steps[i])) overlapped.push_back(std::move(steps[i]));
-    std::ranges::move(after[i], std::back_inserter(overlapped));
-  }
-  return overlapped;
+  computation.instructions = Split(*original.instructions, memory, std::nullopt);
 }
 
 }  // namespace sluice::compiler

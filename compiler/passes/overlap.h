@@ -1,18 +1,23 @@
 // Splits each copy into a Start and a Done, and moves those apart.
 //
 // A copy in flight holds device memory, and saving that is usually why the
-// program copies. So copies grow, in turn, only while the peak stays within an
-// allowance: two of the largest, and at most a quarter of all that is copied.
+// program copies. So the copies of a graph take turns to stretch over one more
+// instruction, while live memory stays within an allowance above its peak: two
+// of the largest copies, and at most a quarter of all that is copied.
+//
+// If the program would then exceed the memory budget, the allowance shrinks,
+// and in the end no copy stretches over anything that would cost memory.
 
 #ifndef SLUICE_COMPILER_PASSES_OVERLAP_H_
 #define SLUICE_COMPILER_PASSES_OVERLAP_H_
 
-#include "sluice/compiler/ir/graph.h"
-#include "sluice/compiler/ir/instruction.h"
+#include "sluice/compiler/compile_options.h"
+#include "sluice/compiler/ir/computation.h"
 
 namespace sluice::compiler {
 
-Steps OverlapCopies(const Graph& graph, Steps steps);
+// The computation must be ordered.
+void OverlapCopies(Computation& computation, const CompileOptions& options);
 
 }  // namespace sluice::compiler
 

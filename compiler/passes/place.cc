@@ -1,6 +1,8 @@
 #include "sluice/compiler/passes/place.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <ranges>
 #include <utility>
@@ -22,7 +24,7 @@ Tensor Append(Graph& graph, Node node) {
 }
 
 Node TransferOf(Tensor x, MemoryKind kind) {
-  return {.op = Op::kTransfer,
+  return {.op = TransferOp{},
           .operands = {x},
           .shapes = {x.shape()},
           .memory = {kind},
@@ -33,14 +35,14 @@ Node TransferOf(Tensor x, MemoryKind kind) {
 // can do across the link.
 bool MovesWindow(const Node& node) {
   constexpr int kMostDimensions = 6;
-  const bool updates = node.Is<UpdateOp>() && node.numbers[0] == kWindow;
+  const bool updates = node.Is<UpdateOp>() && node.As<UpdateOp>().kind == UpdateKind::kWindow;
   if (!updates && !node.Is<ViewOp>()) return false;
   const Tensor array = node.operands[0];
   const Dims window =
       updates ? node.operands[1].dims() : DimsOf(node.shapes[0]);
   const Dims axes = Range(0, array.rank());
   if (axes.empty() || axes.size() > kMostDimensions ||
-      node.map.offset_axes != axes || window.size() != axes.size()) {
+      node.view_map()->offset_axes != axes || window.size() != axes.size()) {
     return false;
   }
   const Shape start(node.operands.back().type() == ElementType::kS64
@@ -48,41 +50,44 @@ bool MovesWindow(const Node& node) {
                         : ElementType::kS32,
                     {});
   return !IsPacked(array.type()) && std::ranges::all_of(axes, [&](int64_t i) {
-    return (window[i] == 1 || node.map.axes[i] == i) &&
+    return (window[i] == 1 || node.view_map()->axes[i] == i) &&
            node.operands[(updates ? 2 : 1) + i].shape() == start;
   });
 }
 
 // A host call's result stays on the host unless something wants it elsewhere.
 void PlaceHostResults(Graph& graph) {
-  absl::flat_hash_set<Tensor> leaves(graph.results.begin(),
+  absl::flat_hash_set<Tensor> wanted_elsewhere(graph.results.begin(),
                                      graph.results.end());
   for (const auto& node : std::views::reverse(graph.nodes)) {
     for (const Tensor& result : node->results()) {
       const bool in_place = std::cmp_less(result.index, node->updated_count());
-      if (!node->Is<HostCallOp>() || (leaves.contains(result) && !in_place))
+      if (!node->Is<HostCallOp>() || (wanted_elsewhere.contains(result) && !in_place))
         continue;
       node->memory[result.index] = kPinnedHost;
     }
     for (int i = 0; i < std::ssize(node->operands); ++i) {
       const bool forwards = node->Is<BarrierOp>() || ContiguousStart(*node);
       const bool stays =
-          forwards ? !leaves.contains(Tensor{node.get(), i})
+          forwards ? !wanted_elsewhere.contains(Tensor{node.get(), i})
                    : node->Is<HostCallOp>() ||
                          (node->Is<TransferOp>() && node->memory[0] != kDevice);
-      if (!stays) leaves.insert(node->operands[i]);
+      if (!stays) wanted_elsewhere.insert(node->operands[i]);
     }
-    if (!node->Is<WhileOp>() && !node->Is<CaseOp>()) continue;
+    if (!node->Is<WhileOp, CaseOp>()) continue;
     for (const auto& region : node->regions) PlaceHostResults(*region);
   }
 }
 
+// Carries each value's kind of memory forward, through the nodes that leave a
+// value where it is.
+void InferMemory(Graph& graph);
+
 // A result leaves the device if any region, or a loop's first state, puts it on
-// the host. None ever returns, so this ends.
-void Infer(Graph& graph);
+// the host. None ever moves back, so repeating this for a loop comes to an end.
 void InferThroughRegions(Node& node) {
   const bool loops = node.Is<WhileOp>();
-  const auto meet = [&](const Tensors& values) {
+  const auto follow_to_host = [&](const Tensors& values) {
     bool changed = false;
     for (size_t i = 0; i < node.memory.size(); ++i) {
       if (node.memory[i] != kDevice || values[i].memory() == kDevice) continue;
@@ -93,30 +98,30 @@ void InferThroughRegions(Node& node) {
   };
   const auto enter = [&](Graph& region) {
     for (const Tensor& parameter : region.parameters) {
-      const size_t i = parameter.node->numbers[0];
+      const size_t i = parameter.node->As<ParameterOp>().operand;
       parameter.node->memory = {loops && i < node.memory.size()
                                     ? node.memory[i]
                                     : node.operands[i].memory()};
     }
-    Infer(region);
+    InferMemory(region);
   };
   if (!loops) {
     for (const auto& branch : node.regions) {
       enter(*branch);
-      meet(branch->results);
+      follow_to_host(branch->results);
     }
     return;
   }
-  meet(node.operands);
+  follow_to_host(node.operands);
   do {
     enter(*node.regions[0]);
-  } while (meet(node.regions[0]->results));
+  } while (follow_to_host(node.regions[0]->results));
   if (node.regions.size() > 1) enter(*node.regions[1]);
 }
 
-void Infer(Graph& graph) {
+void InferMemory(Graph& graph) {
   for (const auto& node : graph.nodes) {
-    if (node->Is<WhileOp>() || node->Is<CaseOp>()) {
+    if (node->Is<WhileOp, CaseOp>()) {
       InferThroughRegions(*node);
     } else if (node->Is<BarrierOp>() || ContiguousStart(*node)) {
       for (size_t i = 0; i < node->memory.size(); ++i) {
@@ -131,24 +136,24 @@ void Infer(Graph& graph) {
 }
 
 // Gives each node its operands in the memory that it needs them in.
-class Connector {
+class CopyInserter {
  public:
-  explicit Connector(Graph& graph) : graph_(graph) {}
+  explicit CopyInserter(Graph& graph) : graph_(graph) {}
 
   void Run(const std::vector<MemoryKind>& results) {
     for (auto& node : std::exchange(graph_.nodes, {})) {
       for (Tensor& operand : node->operands) operand = Current(operand);
-      Connect(*node);
+      SupplyOperands(*node);
       graph_.nodes.push_back(std::move(node));
     }
     for (size_t i = 0; i < results.size(); ++i) {
-      graph_.results[i] = In(results[i], Current(graph_.results[i]));
+      graph_.results[i] = CopyIn(results[i], Current(graph_.results[i]));
     }
     graph_.RemoveDeadNodes();
   }
 
  private:
-  void Connect(Node& node) {
+  void SupplyOperands(Node& node) {
     Tensors& operands = node.operands;
     size_t settled = 0;  // The operands after these go to the device.
     if (node.Is<TransferOp>()) {
@@ -156,7 +161,8 @@ class Connector {
         replaced_[{&node}] = operands[0];
       settled = operands.size();
     } else if (node.Is<BarrierOp>()) {
-      // It is there to hold back computation, not the copy that feeds that.
+      // A barrier holds back computation. Values on the host go around it, so
+      // that their copies can start early.
       for (const Tensor& result : node.results()) {
         if (result.memory() != kDevice)
           replaced_[result] = operands[result.index];
@@ -167,60 +173,63 @@ class Connector {
         if (operand.memory() == kDevice) operand = BeforeTransfer(operand);
       }
       for (size_t i = 0; i < node.updated_count(); ++i)
-        operands[i] = In(kPinnedHost, operands[i]);
+        operands[i] = CopyIn(kPinnedHost, operands[i]);
       settled = operands.size();
-    } else if (node.Is<WhileOp>() || node.Is<CaseOp>()) {
-      ConnectRegions(node);
+    } else if (node.Is<WhileOp, CaseOp>()) {
+      SupplyRegions(node);
       settled = operands.size();
     } else if (ContiguousStart(node)) {
       settled = 1;
     } else if (node.Is<ViewOp>() && operands[0].memory() == kPinnedHost &&
                MovesWindow(node)) {
-      node.op = Op::kReadWindow;
+      node.op = ReadWindowOp{};
       settled = 1;
     } else if (node.Is<UpdateOp>() && node.memory[0] == kPinnedHost) {
-      node.op = Op::kWriteWindow;
-      operands[0] = In(kPinnedHost, operands[0]);
+      node.op = WriteWindowOp{};
+      operands[0] = CopyIn(kPinnedHost, operands[0]);
       if (operands[1].memory() != kDevice)
         operands[1] = BeforeTransfer(operands[1]);
       settled = operands[1].memory() == kUnpinnedHost ? 1 : 2;
     }
     for (Tensor& operand : operands | std::views::drop(settled)) {
-      operand = In(kDevice, operand);
+      operand = CopyIn(kDevice, operand);
     }
   }
 
-  void ConnectRegions(Node& node) {
+  void SupplyRegions(Node& node) {
     if (node.Is<CaseOp>()) {
-      node.operands[0] = In(kDevice, node.operands[0]);
+      node.operands[0] = CopyIn(kDevice, node.operands[0]);
       for (const auto& branch : node.regions)
-        Connector(*branch).Run(node.memory);
+        CopyInserter(*branch).Run(node.memory);
       return;
     }
     for (size_t i = 0; i < node.memory.size(); ++i) {
-      node.operands[i] = In(node.memory[i], node.operands[i]);
+      node.operands[i] = CopyIn(node.memory[i], node.operands[i]);
     }
-    Connector(*node.regions[0]).Run(node.memory);
-    if (node.regions.size() > 1) Connector(*node.regions[1]).Run({kDevice});
+    CopyInserter(*node.regions[0]).Run(node.memory);
+    if (node.regions.size() > 1) CopyInserter(*node.regions[1]).Run({kDevice});
   }
 
+  // What stands for `x`, now that needless nodes are bypassed.
   Tensor Current(Tensor x) const {
     const auto found = replaced_.find(x);
     return found == replaced_.end() ? x : found->second;
   }
 
-  Tensor In(MemoryKind kind, Tensor x) {
+  // Returns `x` if it is in that memory, and otherwise its one copy there.
+  Tensor CopyIn(MemoryKind kind, Tensor x) {
     if (x.memory() == kind) return x;
     const auto [copy, is_new] = copies_.try_emplace({x, kind});
     if (is_new) copy->second = Append(graph_, TransferOf(x, kind));
     return copy->second;
   }
 
-  // For a user that reaches any memory itself: where a copy came from.
+  // If `x` is a copy, returns the original. This serves users that can reach
+  // any kind of memory themselves.
   Tensor BeforeTransfer(Tensor x) {
     if (x.node->Is<TransferOp>()) return x.node->operands[0];
     if (!x.node->Is<ReshapeOp>() ||
-        x.node->operands[0] !.node->Is<TransferOp>()) {
+        !x.node->operands[0].node->Is<TransferOp>()) {
       return x;
     }
     Node reshape = *x.node;
@@ -236,17 +245,22 @@ class Connector {
 
 }  // namespace
 
-void Place(Graph& graph, const std::vector<MemoryKind>& parameters,
-           const std::vector<MemoryKind>& results) {
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    graph.parameters[i].node->memory = {parameters[i]};
+void Place(Computation& computation, const CompileOptions& options) {
+  Graph& graph = *computation.graph;
+  for (size_t i = 0; i < computation.parameters.size(); ++i) {
+    graph.parameters[i].node->memory = {computation.parameters[i].memory_kind};
   }
-  for (size_t i = 0; i < results.size(); ++i) {
+  // These copies say where the results are wanted. Those that turn out to move
+  // nothing are dropped again.
+  std::vector<MemoryKind> results;
+  for (size_t i = 0; i < computation.results.size(); ++i) {
+    results.push_back(computation.results[i].memory_kind);
     graph.results[i] = Append(graph, TransferOf(graph.results[i], results[i]));
   }
   PlaceHostResults(graph);
-  Infer(graph);
-  Connector(graph).Run(results);
+  InferMemory(graph);
+  CopyInserter(graph).Run(results);
+  computation.is_placed = true;
 }
 
 }  // namespace sluice::compiler

@@ -8,14 +8,12 @@
 #ifndef SLUICE_COMPILER_PASSES_PLACE_H_
 #define SLUICE_COMPILER_PASSES_PLACE_H_
 
-#include <vector>
-
-#include "sluice/compiler/ir/graph.h"
+#include "sluice/compiler/compile_options.h"
+#include "sluice/compiler/ir/computation.h"
 
 namespace sluice::compiler {
 
-void Place(Graph& graph, const std::vector<MemoryKind>& parameters,
-           const std::vector<MemoryKind>& results);
+void Place(Computation& computation, const CompileOptions& options);
 
 }  // namespace sluice::compiler
 

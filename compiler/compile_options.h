@@ -1,7 +1,7 @@
 // What a caller can tell the compiler. Every pass receives it.
 
-#ifndef SLUICE_COMPILER_BASE_COMPILE_OPTIONS_H_
-#define SLUICE_COMPILER_BASE_COMPILE_OPTIONS_H_
+#ifndef SLUICE_COMPILER_COMPILE_OPTIONS_H_
+#define SLUICE_COMPILER_COMPILE_OPTIONS_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -22,14 +22,17 @@ struct CompileOptions {
   // program that cannot fit is still compiled, and its runs say what they lack.
   std::optional<size_t> memory_budget;
 
-  // Unless it is empty, the program is saved here as text after each pass.
+  // Unless it is empty, the graph is saved as text after each pass, in a folder
+  // NAME.HASH inside this one.
   std::string dump_folder;
 
   // Checks the compiler's work after each pass, as dumping also does. A failure
   // is an INTERNAL error that names the pass.
   bool verify = false;
+
+  bool verifies() const { return verify || !dump_folder.empty(); }
 };
 
 }  // namespace sluice
 
-#endif  // SLUICE_COMPILER_BASE_COMPILE_OPTIONS_H_
+#endif  // SLUICE_COMPILER_COMPILE_OPTIONS_H_

@@ -1,0 +1,60 @@
+#include "sluice/compiler/passes/pipeline.h"
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "sluice/compiler/base/dump.h"
+#include "sluice/compiler/base/refusal.h"
+#include "sluice/compiler/ir/print.h"
+#include "sluice/compiler/ir/verify.h"
+#include "sluice/compiler/passes/fuse.h"
+#include "sluice/compiler/passes/order.h"
+#include "sluice/compiler/passes/overlap.h"
+#include "sluice/compiler/passes/place.h"
+#include "sluice/compiler/passes/small_loops.h"
+
+namespace sluice::compiler {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  void (*run)(Computation& computation, const CompileOptions& options);
+};
+
+constexpr Pass kPasses[] = {
+    {"place", Place},
+    {"fuse", Fuse},
+    {"order", Order},
+    {"small_loops", MergeSmallLoops},
+    {"overlap", OverlapCopies},
+};
+
+// It saves before it verifies, so that a faulty graph can be read.
+void Inspect(const Computation& computation, const CompileOptions& options,
+             int number, std::string_view pass) {
+  if (!options.dump_folder.empty()) {
+    const absl::Status saved =
+        SaveDump(options.dump_folder, absl::StrCat(number, "-", pass, ".txt"),
+                 Print(computation));
+    if (!saved.ok()) throw Refusal(saved);
+  }
+  if (!options.verifies()) return;
+  if (const absl::Status valid = Verify(computation); !valid.ok()) {
+    throw Refusal(valid.code(), absl::StrCat("after the compiler's pass '", pass,
+                                             "': ", valid.message()));
+  }
+}
+
+}  // namespace
+
+void RunPasses(Computation& computation, const CompileOptions& options) {
+  int number = 0;
+  Inspect(computation, options, number, "import");
+  for (const Pass& pass : kPasses) {
+    pass.run(computation, options);
+    Inspect(computation, options, ++number, pass.name);
+  }
+}
+
+}  // namespace sluice::compiler
