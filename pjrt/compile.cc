@@ -1,20 +1,16 @@
 // Where executables come from: the compiler, or their saved form.
 
-#include <cerrno>
 #include <cstdint>
 #include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "sluice/compiler/base/dump.h"
 #include "sluice/compiler/compiler.h"
 #include "sluice/pjrt/executable.h"
 #include "sluice/pjrt/messages.pb.h"
@@ -28,8 +24,6 @@ namespace sluice::pjrt {
 namespace {
 
 using internal::InvalidArgument;
-
-constexpr size_t kLongestDumpName = 100;
 
 absl::StatusOr<int64_t> AssignedDevice(std::string_view serialized,
                                        int64_t if_unassigned = 0) {
@@ -49,24 +43,39 @@ absl::StatusOr<int64_t> AssignedDevice(std::string_view serialized,
   return if_unassigned;
 }
 
-// Saves the program in the folder that SLUICE_DUMP names, if any.
-absl::Status Dump(const Compilation& compilation) {
+// Makes the folder that SLUICE_DUMP names. Without one, the result is empty.
+absl::StatusOr<std::string> DumpFolder() {
   const char* folder = std::getenv("SLUICE_DUMP");
-  if (folder == nullptr || *folder == '\0') return absl::OkStatus();
-  std::string name = compilation.program.name().substr(0, kLongestDumpName);
-  for (char& letter : name) {
-    if (!absl::ascii_isalnum(letter)) letter = '_';
+  if (folder == nullptr || *folder == '\0') return std::string();
+  SLUICE_RETURN_IF_ERROR(
+      internal::InContext(compiler::MakeDumpFolder(folder), "SLUICE_DUMP"));
+  return std::string(folder);
+}
+
+absl::Status Dump(const Compilation& compilation) {
+  SLUICE_ASSIGN_OR_RETURN(const std::string folder, DumpFolder());
+  if (folder.empty()) return absl::OkStatus();
+  const std::string name =
+      absl::StrCat(compiler::FileNameFor(compilation.program.name()), ".",
+                   compilation.fingerprint, ".binpb");
+  return internal::InContext(
+      compiler::SaveDump(folder, name, compilation.program.ToBinary()),
+      "SLUICE_DUMP");
+}
+
+// A device that is unknown sets no budget; loading reports it.
+absl::StatusOr<sluice::CompileOptions> OptionsFor(
+    PJRT_Client& handle, const absl::StatusOr<int64_t>& device_id) {
+  // A saved or dumped program may be loaded by another backend than this one.
+  sluice::CompileOptions options = {
+      .target = sluice::CompileOptions::Target::kAnyBackend};
+  SLUICE_ASSIGN_OR_RETURN(options.dump_folder, DumpFolder());
+  const auto client = handle.Get();
+  if (!client.ok() || !device_id.ok()) return options;
+  if (const auto device = handle.FindDevice(*device_id); device.ok()) {
+    options.memory_budget = (*device)->device.memory_space().stats().bytes_limit;
   }
-  const std::string path =
-      absl::StrCat(folder, "/", name, ".", compilation.fingerprint, ".binpb");
-  std::error_code ignored;  // Writing the file fails too.
-  std::filesystem::create_directories(folder, ignored);
-  std::ofstream file(path, std::ios::binary);
-  file << compilation.program.ToBinary();
-  file.close();
-  if (file) return absl::OkStatus();
-  return InvalidArgument("SLUICE_DUMP: cannot write ", path, ": ",
-                         std::generic_category().message(errno));
+  return options;
 }
 
 absl::StatusOr<PJRT_LoadedExecutable*> Load(PJRT_Client& handle,
@@ -92,13 +101,16 @@ absl::Status Compile(PJRT_Client_Compile_Args& args) {
                      format, "'"));
   }
   const std::string_view module(args.program->code, args.program->code_size);
-  // The compiler goes first, since its refusals name a source line.
-  SLUICE_ASSIGN_OR_RETURN(CompiledProgram compiled, CompileStableHlo(module));
-  SLUICE_ASSIGN_OR_RETURN(
-      const int64_t device,
-      AssignedDevice({args.compile_options, args.compile_options_size}));
+  const absl::StatusOr<int64_t> device =
+      AssignedDevice({args.compile_options, args.compile_options_size});
+  SLUICE_ASSIGN_OR_RETURN(const sluice::CompileOptions options,
+                          OptionsFor(*args.client, device));
+  // The compiler's refusals go first, since they name a source line.
+  SLUICE_ASSIGN_OR_RETURN(CompiledProgram compiled,
+                          CompileStableHlo(module, options));
+  SLUICE_RETURN_IF_ERROR(device.status());
   SLUICE_ASSIGN_OR_RETURN(args.executable,
-                          Load(*args.client, std::move(compiled), device));
+                          Load(*args.client, std::move(compiled), *device));
   return absl::OkStatus();
 }
 

@@ -14,15 +14,21 @@
 
 namespace sluice::compiler {
 
-// The BUILD file makes these from prelude/ and runtime/numerics.
-extern const std::string_view kHostPrelude;
-extern const std::string_view kCudaPrelude;
-extern const std::string_view kComplexPrelude;
-
 namespace {
 
 using absl::StrAppend;
 using absl::StrCat;
+
+// The BUILD file makes these from prelude/ and runtime/numerics.
+constexpr char kHostPrelude[] =
+#include "sluice/compiler/codegen/host_prelude.inc"
+    ;
+constexpr char kCudaPrelude[] =
+#include "sluice/compiler/codegen/cuda_prelude.inc"
+    ;
+constexpr char kComplexPrelude[] =
+#include "sluice/compiler/codegen/complex_prelude.inc"
+    ;
 
 std::vector<std::string> Parameters(const Instruction& instruction) {
   std::vector<std::string> parameters;

@@ -127,27 +127,27 @@ class Emitter {
     return values;
   }
 
-  void EmitAll(const Operations& operations) {
-    for (const Operation& operation : operations) {
+  void EmitAll(const BufferOperations& operations) {
+    for (const BufferOperation& operation : operations) {
       const Values inputs = ValuesOf(operation.inputs);
       switch (operation.kind) {
-        case Operation::Kind::kInstruction:
+        case BufferOperation::Kind::kInstruction:
           builder_.NameNext(operation.instruction->node->label);
           EmitInstruction(operation, inputs);
           break;
-        case Operation::Kind::kNothing:
+        case BufferOperation::Kind::kNothing:
           break;
-        case Operation::Kind::kCopy:
+        case BufferOperation::Kind::kCopy:
           builder_.Copy(inputs[0], ValueOf(operation.outputs[0]));
           break;
-        case Operation::Kind::kFill:
+        case BufferOperation::Kind::kFill:
           builder_.Memset(ValueOf(operation.outputs[0]), operation.pattern);
           break;
       }
     }
   }
 
-  void EmitInstruction(const Operation& operation, const Values& inputs) {
+  void EmitInstruction(const BufferOperation& operation, const Values& inputs) {
     const Instruction& instruction = *operation.instruction;
     const Node& node = *instruction.node;
     if (MakesItsOwnOutputs(node)) {
@@ -217,9 +217,9 @@ class Emitter {
   }
 
   void EmitControl(const Node& node, const Values& selector,
-                   const std::vector<Operations>& bodies) {
+                   const std::vector<BufferOperations>& bodies) {
     std::vector<std::function<void()>> nested;
-    for (const Operations& body : bodies) {
+    for (const BufferOperations& body : bodies) {
       nested.emplace_back([&] { EmitAll(body); });
     }
     if (node.Is<CaseOp>()) return builder_.Switch(selector[0], nested);

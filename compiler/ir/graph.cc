@@ -7,7 +7,9 @@
 #include <optional>
 #include <ranges>
 #include <string>
+#include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -52,6 +54,10 @@ Tensors Node::results() {
   for (int i = 0; std::cmp_less(i, shapes.size()); ++i)
     all.push_back({this, i});
   return all;
+}
+
+std::string_view Node::kind_name() const {
+  return std::visit([](const auto& kind) { return kind.kName; }, op);
 }
 
 bool Node::Applies(Function function) const {

@@ -12,6 +12,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -78,6 +79,8 @@ struct Node {
   const SomeOp& As() const {
     return std::get<SomeOp>(op);
   }
+
+  std::string_view kind_name() const;  // Such as "map".
 
   // Whether it applies this function to each element.
   bool Applies(Function function) const;

@@ -9,18 +9,29 @@
 #include "absl/container/flat_hash_set.h"
 #include "sluice/compiler/ir/views.h"
 #include "sluice/compiler/memory/locations.h"
-#include "sluice/thunks/builder/scratch.h"
+#include "sluice/thunks/kinds/array_op_thunk.h"
 
 namespace sluice::compiler {
 namespace {
 
-using Kind = Operation::Kind;
+using Kind = BufferOperation::Kind;
+
+// The working memory that the builder gives to a sort, a scan or a reduction.
+Shape ScratchShape(const Node& node, const Shape& input, const Shape& output) {
+  using internal::ArrayOpConfig;
+  using enum ArrayOpConfig::Kind;
+  const ArrayOpConfig config = internal::MeasureArrayOp(
+      node.Is<SortOp>() ? kSort : node.Is<ScanRowsOp>() ? kScan : kReduce, input, output);
+  // The builder refuses an array that is too large.
+  if (config.input_count() > ArrayOpConfig::kMaxElements) return U8({0});
+  return U8({static_cast<int64_t>(config.scratch_bytes())});
+}
 
 // Turns the instructions of one graph into operations.
 class GraphAssigner {
  public:
   GraphAssigner(const Graph& graph, const Instructions& instructions,
-                std::vector<Buffer>& buffers, Operations& operations)
+                std::vector<Buffer>& buffers, BufferOperations& operations)
       : instructions_(instructions),
         buffers_(buffers),
         operations_(operations),
@@ -30,7 +41,7 @@ class GraphAssigner {
 
   void Run() {
     for (const Instruction& instruction : instructions_) {
-      Operation operation = OperationFor(instruction);
+      BufferOperation operation = OperationFor(instruction);
       operation.instruction = &instruction;
       if (instruction.action == Action::kStart) {
         started_.emplace(instruction.node, operation);
@@ -41,7 +52,7 @@ class GraphAssigner {
   }
 
  private:
-  Operation OperationFor(const Instruction& instruction) {
+  BufferOperation OperationFor(const Instruction& instruction) {
     const Node& node = *instruction.node;
     if (instruction.action == Action::kAlias) {
       for (size_t i = 0; i < instruction.outputs.size(); ++i) {
@@ -55,15 +66,15 @@ class GraphAssigner {
     }
     if (node.Is<TransferOp>()) return Transfer(instruction);
     if (MakesItsOwnOutputs(node)) return WithNewOutputs(instruction);
-    Operation operation = WithOperands(instruction);
+    BufferOperation operation = WithOperands(instruction);
     const bool is_control =
         instruction.action == Action::kThunk && node.Is<WhileOp, CaseOp>();
     return is_control ? Control(instruction, operation) : operation;
   }
 
-  Operation WithOperands(const Instruction& instruction) {
+  BufferOperation WithOperands(const Instruction& instruction) {
     const size_t updated = instruction.updated_count();
-    Operation operation = {Kind::kInstruction};
+    BufferOperation operation = {Kind::kInstruction};
     for (size_t i = updated; i < instruction.inputs.size(); ++i) {
       operation.inputs.push_back(locations_.Read(instruction.inputs[i]));
     }
@@ -77,8 +88,8 @@ class GraphAssigner {
     return operation;
   }
 
-  Operation WithNewOutputs(const Instruction& instruction) {
-    Operation operation = {Kind::kInstruction};
+  BufferOperation WithNewOutputs(const Instruction& instruction) {
+    BufferOperation operation = {Kind::kInstruction};
     for (const Tensor& input : instruction.inputs) {
       operation.inputs.push_back(locations_.Read(input));
     }
@@ -87,18 +98,14 @@ class GraphAssigner {
           locations_.NewTemporary(ShapeInMemory(output)));
       locations_.Bind(output, operation.outputs.back(), /*is_writable=*/true);
     }
-    const Node& node = *instruction.node;
-    if (node.Is<ReadWindowOp>()) return operation;
-    using ArrayOp = internal::ArrayOpConfig::Kind;
-    operation.scratch = locations_.NewTemporary(internal::ScratchShape(
-        node.Is<SortOp>()       ? ArrayOp::kSort
-        : node.Is<ScanRowsOp>() ? ArrayOp::kScan
-                                : ArrayOp::kReduce,
-        operation.inputs[0].shape, operation.outputs[0].shape));
+    if (!instruction.node->Is<ReadWindowOp>()) {
+      operation.scratch = locations_.NewTemporary(ScratchShape(
+          *instruction.node, operation.inputs[0].shape, operation.outputs[0].shape));
+    }
     return operation;
   }
 
-  Operation Transfer(const Instruction& instruction) {
+  BufferOperation Transfer(const Instruction& instruction) {
     const Tensor source = instruction.inputs[0];
     const BufferSlice destination =
         locations_.Allocate(instruction.outputs[0], instruction);
@@ -112,9 +119,9 @@ class GraphAssigner {
   }
 
   // `slices` says where the node's operands and results lie.
-  Operation Control(const Instruction& instruction, const Operation& slices) {
+  BufferOperation Control(const Instruction& instruction, const BufferOperation& slices) {
     const size_t regions = instruction.regions.size();
-    Operation control = {Kind::kInstruction};
+    BufferOperation control = {Kind::kInstruction};
     if (instruction.node->Is<CaseOp>()) {
       control.inputs = {slices.inputs[0]};
       for (size_t i = 0; i < regions; ++i) {
@@ -134,11 +141,11 @@ class GraphAssigner {
     return control;
   }
 
-  Operations Region(const Instruction& owner, size_t which,
+  BufferOperations Region(const Instruction& owner, size_t which,
                     const BufferSlices& operands, const BufferSlices& results) {
     const Graph& graph = *owner.node->regions[which];
     const bool is_loop_body = owner.node->Is<WhileOp>() && which == 0;
-    Operations operations;
+    BufferOperations operations;
     GraphAssigner inner(graph, owner.regions[which], buffers_, operations);
     inner.locations_.WriteResultsTo(results, is_loop_body);
     for (size_t i = is_loop_body ? results.size() : 0;
@@ -155,9 +162,9 @@ class GraphAssigner {
 
   const Instructions& instructions_;
   std::vector<Buffer>& buffers_;
-  Operations& operations_;
+  BufferOperations& operations_;
   Locations locations_;
-  absl::flat_hash_map<const Node*, Operation> started_;
+  absl::flat_hash_map<const Node*, BufferOperation> started_;
 };
 
 // A program returns only whole temporaries and whole donatable parameters, and

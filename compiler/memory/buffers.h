@@ -37,7 +37,7 @@ struct BufferSlice {
 
 using BufferSlices = std::vector<BufferSlice>;
 
-struct Operation {
+struct BufferOperation {
   enum class Kind : uint8_t {
     kInstruction,  // The instruction's own thunk.
     kNothing,      // It marks the place of an instruction that needs no thunk.
@@ -58,15 +58,15 @@ struct Operation {
   uint32_t pattern = 0;  // What a fill repeats.
 
   // The branches, or a loop's condition if it has one and then its body.
-  std::vector<std::vector<Operation>> bodies;
+  std::vector<std::vector<BufferOperation>> bodies;
 };
 
-using Operations = std::vector<Operation>;
+using BufferOperations = std::vector<BufferOperation>;
 
 // It points into the computation that it was made from.
 struct BufferAssignment {
   std::vector<Buffer> buffers;  // The parameters come first, in order.
-  Operations operations;
+  BufferOperations operations;
   BufferSlices results;  // Each is the whole of a different buffer.
 };
 

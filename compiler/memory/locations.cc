@@ -24,7 +24,7 @@ Shape ShapeInMemory(Tensor x) {
 }
 
 Locations::Locations(const Graph& graph, const Instructions& instructions,
-                     std::vector<Buffer>& buffers, Operations& operations)
+                     std::vector<Buffer>& buffers, BufferOperations& operations)
     : graph_(graph), buffers_(buffers), operations_(operations) {
   for (const Tensor& result : graph.results) ++reads_[result];
   for (const Instruction& instruction : instructions) {
@@ -125,13 +125,13 @@ BufferSlice Locations::Constant(Tensor x) {
 
 void Locations::Copy(const BufferSlice& source,
                      const BufferSlice& destination) {
-  operations_.push_back({.kind = Operation::Kind::kCopy,
+  operations_.push_back({.kind = BufferOperation::Kind::kCopy,
                          .inputs = {source},
                          .outputs = {destination}});
 }
 
 void Locations::Fill(const BufferSlice& destination, uint32_t pattern) {
-  operations_.push_back({.kind = Operation::Kind::kFill,
+  operations_.push_back({.kind = BufferOperation::Kind::kFill,
                          .outputs = {destination},
                          .pattern = pattern});
 }

@@ -26,7 +26,7 @@ class Locations {
   // It appends the buffers that it makes to `buffers`, and the copies and fills
   // that it needs to `operations`.
   Locations(const Graph& graph, const Instructions& instructions,
-            std::vector<Buffer>& buffers, Operations& operations);
+            std::vector<Buffer>& buffers, BufferOperations& operations);
 
   BufferSlice NewBuffer(const Buffer& buffer);
   BufferSlice NewTemporary(const Shape& shape,
@@ -85,7 +85,7 @@ class Locations {
 
   const Graph& graph_;
   std::vector<Buffer>& buffers_;
-  Operations& operations_;
+  BufferOperations& operations_;
   std::deque<Storage> storages_;
   std::vector<Storage*> destinations_;
   absl::flat_hash_map<Tensor, int> reads_;

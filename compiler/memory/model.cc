@@ -27,7 +27,7 @@ double BytesOf(const PlannedBuffer& buffer) {
 }
 
 // What the operation's thunk will declare in its ThunkEffects.
-Liveness::Operation EffectsOf(const Operation& operation,
+Liveness::Operation EffectsOf(const BufferOperation& operation,
                               const std::vector<PlannedBuffer>& buffers) {
   const auto access = [&](const BufferSlice& slice) -> Liveness::Access {
     return {slice.buffer,
@@ -39,7 +39,7 @@ Liveness::Operation EffectsOf(const Operation& operation,
     effects.writes.push_back(access(x));
   }
   if (operation.scratch) effects.writes.push_back(access(*operation.scratch));
-  if (operation.kind != Operation::Kind::kInstruction) return effects;
+  if (operation.kind != BufferOperation::Kind::kInstruction) return effects;
 
   const Instruction& instruction = *operation.instruction;
   const Node& node = *instruction.node;
@@ -87,12 +87,12 @@ MemoryModel::MemoryModel(const BufferAssignment& assignment) {
   std::partial_sum(live_bytes_.begin(), live_bytes_.end(), live_bytes_.begin());
 }
 
-void MemoryModel::Describe(const Operations& operations, Liveness& liveness) {
+void MemoryModel::Describe(const BufferOperations& operations, Liveness& liveness) {
   int64_t first = liveness.size();
-  for (const Operation& operation : operations) {
+  for (const BufferOperation& operation : operations) {
     const int64_t position = liveness.Add(EffectsOf(operation, buffers_));
     if (operation.instruction == nullptr) continue;
-    for (const Operations& body : operation.bodies) {
+    for (const BufferOperations& body : operation.bodies) {
       liveness.Nest(position, RepeatsOf(*operation.instruction->node),
                     [&] { Describe(body, liveness); });
     }
