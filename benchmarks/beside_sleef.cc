@@ -67,8 +67,8 @@ double WorstError(Loop loop, double (*exact)(double)) {
       const double expected = exact(in[i]);
       if (!std::isfinite(static_cast<float>(expected))) continue;
       const int exponent = std::max(std::ilogb(expected), -126);
-      worst = std::max(
-          worst, std::ldexp(std::abs(out[i] - expected), 23 - exponent));
+      worst = std::max(worst,
+                       std::ldexp(std::abs(out[i] - expected), 23 - exponent));
     }
   }
   return worst;

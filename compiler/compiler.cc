@@ -9,16 +9,16 @@
 #include "absl/strings/str_cat.h"
 #include "sluice/compiler/base/dump.h"
 #include "sluice/compiler/base/refusal.h"
-#include "sluice/compiler/passes/pipeline.h"
 #include "sluice/compiler/emit/emit.h"
 #include "sluice/compiler/import/import.h"
 #include "sluice/compiler/ir/builder.h"
+#include "sluice/compiler/passes/pipeline.h"
 #include "sluice/compiler/vhlo/module.h"
 
 namespace sluice {
 
-absl::StatusOr<CompiledProgram> CompileStableHlo(std::string_view bytecode,
-    const CompileOptions& options) {
+absl::StatusOr<CompiledProgram> CompileStableHlo(
+    std::string_view bytecode, const CompileOptions& options) {
   try {
     const compiler::vhlo::Module module = compiler::vhlo::ReadModule(bytecode);
     compiler::Builder builder;
@@ -26,8 +26,9 @@ absl::StatusOr<CompiledProgram> CompileStableHlo(std::string_view bytecode,
     CompileOptions own = options;
     if (!own.dump_folder.empty()) {
       // Many modules share a name, so the hash tells their folders apart.
-      absl::StrAppend(&own.dump_folder, "/", compiler::FileNameFor(computation.name), ".",
-                      absl::Hex(std::hash<std::string_view>()(bytecode), absl::kZeroPad16));
+      absl::StrAppend(
+          &own.dump_folder, "/", compiler::FileNameFor(computation.name), ".",
+          absl::Hex(std::hash<std::string_view>()(bytecode), absl::kZeroPad16));
     }
     compiler::RunPasses(computation, own);
     return compiler::Emit(computation, own);

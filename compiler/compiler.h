@@ -14,7 +14,6 @@
 
 namespace sluice {
 
-
 // The version of StableHLO that a producer should write: major, minor, patch.
 inline constexpr int64_t kStableHloVersion[] = {1, 13, 0};
 
@@ -27,7 +26,8 @@ inline constexpr int64_t kStableHloVersion[] = {1, 13, 0};
 // If its frontend attribute `sluice.in_place` is n, the first n results are the
 // memory of the first n operands. The custom call `sluice.prefetch` copies its
 // first operand to the device as soon as its second exists.
-absl::StatusOr<CompiledProgram> CompileStableHlo(std::string_view bytecode, const CompileOptions& options = {});
+absl::StatusOr<CompiledProgram> CompileStableHlo(
+    std::string_view bytecode, const CompileOptions& options = {});
 
 }  // namespace sluice
 

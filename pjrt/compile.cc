@@ -73,7 +73,8 @@ absl::StatusOr<sluice::CompileOptions> OptionsFor(
   const auto client = handle.Get();
   if (!client.ok() || !device_id.ok()) return options;
   if (const auto device = handle.FindDevice(*device_id); device.ok()) {
-    options.memory_budget = (*device)->device.memory_space().stats().bytes_limit;
+    options.memory_budget =
+        (*device)->device.memory_space().stats().bytes_limit;
   }
   return options;
 }

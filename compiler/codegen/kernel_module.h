@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
-#include "sluice/compiler/compile_options.h"
 #include "sluice/compiler/codegen/loop_nests.h"
+#include "sluice/compiler/compile_options.h"
 #include "sluice/compiler/ir/instruction.h"
 #include "sluice/runtime/kernel_code.h"
 

@@ -105,9 +105,9 @@ class Emitter {
     for (size_t i = values_.size(); i < count; ++i) {
       const Buffer& buffer = assignment_.buffers[i];
       if (buffer.kind == Buffer::Kind::kParameter) {
-        values_.push_back(builder_.Parameter(computation_.parameters[i].name,
-                                             buffer.shape,
-                                             {buffer.memory, buffer.donatable}));
+        values_.push_back(
+            builder_.Parameter(computation_.parameters[i].name, buffer.shape,
+                               {buffer.memory, buffer.donatable}));
       } else if (buffer.kind == Buffer::Kind::kConstant) {
         values_.push_back(builder_.Constant(LiteralOf(buffer.constant)));
       } else {

@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -25,6 +26,12 @@ enum class Action : uint8_t {
   kStart,
   kDone,
 };
+
+inline std::string_view NameOf(Action action) {
+  constexpr std::string_view kNames[] = {"kernel", "alias", "thunk", "start",
+                                         "done"};
+  return kNames[static_cast<int>(action)];
+}
 
 struct Instruction {
   Action action;

@@ -25,8 +25,9 @@ std::string List(const Dims& dims) {
   return StrCat("{", absl::StrJoin(dims, ","), "}");
 }
 
-std::string_view NameOf(Reduction reduction) {
-  constexpr std::string_view kNames[] = {"sum", "product", "minimum", "maximum"};
+std::string_view ReductionName(Reduction reduction) {
+  constexpr std::string_view kNames[] = {"sum", "product", "minimum",
+                                         "maximum"};
   return kNames[static_cast<int>(reduction)];
 }
 
@@ -45,27 +46,43 @@ std::string Attributes(const SomeOp&) {
   return "";
 }
 
-std::string Attributes(const ParameterOp& op) { return StrCat("operand=", op.operand); }
+std::string Attributes(const ParameterOp& op) {
+  return StrCat("operand=", op.operand);
+}
 std::string Attributes(const IotaOp& op) { return StrCat("axis=", op.axis); }
 std::string Attributes(const ViewOp& op) { return Attributes(op.map); }
-std::string Attributes(const ConcatenateOp& op) { return StrCat("axis=", op.axis); }
-std::string Attributes(const SortOp& op) { return op.descending ? "descending" : ""; }
-std::string Attributes(const ReduceRowsOp& op) { return StrCat(NameOf(op.reduction)); }
-std::string Attributes(const ScanRowsOp& op) { return StrCat(NameOf(op.reduction)); }
-std::string Attributes(const SendOp& op) { return StrCat("channel=", op.channel); }
-std::string Attributes(const RecvOp& op) { return StrCat("channel=", op.channel); }
+std::string Attributes(const ConcatenateOp& op) {
+  return StrCat("axis=", op.axis);
+}
+std::string Attributes(const SortOp& op) {
+  return op.descending ? "descending" : "";
+}
+std::string Attributes(const ReduceRowsOp& op) {
+  return StrCat(ReductionName(op.reduction));
+}
+std::string Attributes(const ScanRowsOp& op) {
+  return StrCat(ReductionName(op.reduction));
+}
+std::string Attributes(const SendOp& op) {
+  return StrCat("channel=", op.channel);
+}
+std::string Attributes(const RecvOp& op) {
+  return StrCat("channel=", op.channel);
+}
 
 std::string Attributes(const ConstantOp& op) {
   constexpr size_t kMostShownBytes = 32;
   const std::string_view bytes = op.bytes;
-  return StrCat("bytes=", absl::BytesToHexString(bytes.substr(0, kMostShownBytes)),
-                bytes.size() > kMostShownBytes ? "..." : "");
+  return StrCat(
+      "bytes=", absl::BytesToHexString(bytes.substr(0, kMostShownBytes)),
+      bytes.size() > kMostShownBytes ? "..." : "");
 }
 
 std::string Attributes(const MapOp& op) {
   std::string text(NameOf(op.function));
   if (op.format) {
-    StrAppend(&text, " e", op.format->exponent_bits, "m", op.format->mantissa_bits);
+    StrAppend(&text, " e", op.format->exponent_bits, "m",
+              op.format->mantissa_bits);
   }
   return text;
 }
@@ -75,7 +92,8 @@ std::string Attributes(const PadOp& op) {
 }
 
 std::string Attributes(const ReduceOp& op) {
-  return StrCat(op.monoid ? StrCat(NameOf(*op.monoid), " ") : "", "axes=", List(op.axes));
+  return StrCat(op.monoid ? StrCat(NameOf(*op.monoid), " ") : "",
+                "axes=", List(op.axes));
 }
 
 std::string Attributes(const UpdateOp& op) {
@@ -154,27 +172,29 @@ class Printer {
     const std::string attributes =
         std::visit([](const auto& op) { return Attributes(op); }, node.op);
     std::vector<std::string> types;
-    for (size_t i = 0; i < std::min(node.shapes.size(), node.memory.size()); ++i) {
+    for (size_t i = 0; i < std::min(node.shapes.size(), node.memory.size());
+         ++i) {
       types.push_back(TypeOf(node.shapes[i], node.memory[i]));
     }
     Line("%", number, " = ", node.kind_name(),
          attributes.empty() ? "" : StrCat("[", attributes, "]"), "(",
          Names(node.operands), ")", types.empty() ? "" : " : ",
-         absl::StrJoin(types, ", "), node.label.empty() ? "" : "  // ", node.label);
+         absl::StrJoin(types, ", "), node.label.empty() ? "" : "  // ",
+         node.label);
     ++depth_;
     for (const auto& region : node.regions) PrintGraph("region", *region);
     --depth_;
   }
 
-  void PrintInstructions(std::string_view title, const Instructions& instructions) {
-    constexpr std::string_view kActions[] = {"kernel", "alias", "thunk", "start", "done"};
+  void PrintInstructions(std::string_view title,
+                         const Instructions& instructions) {
     Line(title, " {");
     ++depth_;
     for (const Instruction& instruction : instructions) {
-      Line(kActions[static_cast<int>(instruction.action)], " ",
-           instruction.node->kind_name(), "(", Names(instruction.inputs), ") -> (",
-           Names(instruction.outputs), ")",
-           instruction.action == Action::kKernel ? KernelDetails(instruction) : "");
+      Line(NameOf(instruction.action), " ", instruction.node->kind_name(), "(",
+           Names(instruction.inputs), ") -> (", Names(instruction.outputs), ")",
+           instruction.action == Action::kKernel ? KernelDetails(instruction)
+                                                 : "");
       ++depth_;
       for (const Instructions& region : instruction.regions) {
         PrintInstructions("region", region);
@@ -192,7 +212,9 @@ class Printer {
       if (number != numbers_.end()) members.push_back(number->second);
     }
     std::ranges::sort(members);
-    return StrCat(members.empty() ? "" : StrCat(" computes(%", absl::StrJoin(members, ", %"), ")"),
+    return StrCat(members.empty() ? ""
+                                  : StrCat(" computes(%",
+                                           absl::StrJoin(members, ", %"), ")"),
                   " cost=", kernel.cost, kernel.in_place ? " in_place" : "");
   }
 

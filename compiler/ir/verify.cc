@@ -26,11 +26,13 @@ void Expect(bool holds, std::string_view otherwise) {
 void Expect(bool holds, const Node& node, std::string_view otherwise) {
   if (holds) return;
   Expect(false, absl::StrCat("a ", node.kind_name(), " node",
-                             node.label.empty() ? "" : " of ", node.label, " ", otherwise));
+                             node.label.empty() ? "" : " of ", node.label, " ",
+                             otherwise));
 }
 
 bool AllIn(const Tensors& tensors, const TensorSet& set) {
-  return std::ranges::all_of(tensors, [&](Tensor x) { return set.contains(x); });
+  return std::ranges::all_of(tensors,
+                             [&](Tensor x) { return set.contains(x); });
 }
 
 // Whether the node has as many operands, results and regions as its kind takes.
@@ -47,7 +49,8 @@ bool HasRightCounts(const Node& node) {
            operands == 2 * results + node.view_map()->offset_axes.size();
   }
   if (node.Is<WhileOp>()) {
-    return operands >= results && regions == (node.As<WhileOp>().trip_count ? 1 : 2);
+    return operands >= results &&
+           regions == (node.As<WhileOp>().trip_count ? 1 : 2);
   }
   if (node.Is<CaseOp>()) return operands > 0 && regions > 0;
   if (node.Is<HostCallOp>()) {
@@ -61,7 +64,8 @@ bool HasRightCounts(const Node& node) {
   if (node.Is<MapOp>()) {
     return std::cmp_equal(operands, ArityOf(node.As<MapOp>().function));
   }
-  if (node.Is<ViewOp>()) return operands == 1 + node.view_map()->offset_axes.size();
+  if (node.Is<ViewOp>())
+    return operands == 1 + node.view_map()->offset_axes.size();
   if (node.Is<ReshapeOp, ReduceRowsOp, ScanRowsOp>()) return operands == 1;
   if (node.Is<PadOp, GemmOp>()) return operands == 2;
   return operands > 0;
@@ -71,11 +75,11 @@ bool HasRightCounts(const Node& node) {
 bool HasRightShapes(const Node& node) {
   const Tensors& operands = node.operands;
   if (node.Is<MapOp>()) {
-    return std::ranges::all_of(operands, [&](Tensor x) {
-      return x.dims() == DimsOf(node.shapes[0]);
-    });
+    return std::ranges::all_of(
+        operands, [&](Tensor x) { return x.dims() == DimsOf(node.shapes[0]); });
   }
-  if (node.Is<ReshapeOp>()) return operands[0].size() == node.shapes[0].element_count();
+  if (node.Is<ReshapeOp>())
+    return operands[0].size() == node.shapes[0].element_count();
   if (node.Is<ViewOp>()) {
     const ViewMap& map = *node.view_map();
     return std::ssize(map.axes) == node.shapes[0].rank() &&
@@ -93,14 +97,16 @@ void VerifyRegion(const Node& owner, size_t which, bool is_placed) {
   const Graph& region = *owner.regions[which];
   const bool is_condition = owner.Is<WhileOp>() && which == 1;
   Expect(ShapesOf(region.results) ==
-             (is_condition ? std::vector{Shape(ElementType::kPred, {})} : owner.shapes),
+             (is_condition ? std::vector{Shape(ElementType::kPred, {})}
+                           : owner.shapes),
          owner, "has a region that returns the wrong shapes");
   for (const Tensor& parameter : region.parameters) {
     const size_t i = parameter.node->As<ParameterOp>().operand;
-    Expect(i < owner.operands.size() && owner.operands[i].shape() == parameter.shape(),
+    Expect(i < owner.operands.size() &&
+               owner.operands[i].shape() == parameter.shape(),
            owner, "has a region whose parameter matches no operand");
-    Expect(!is_placed || owner.operands[i].memory() == parameter.memory(), owner,
-           "passes an operand in the wrong kind of memory");
+    Expect(!is_placed || owner.operands[i].memory() == parameter.memory(),
+           owner, "passes an operand in the wrong kind of memory");
   }
   for (size_t i = 0; is_placed && i < region.results.size(); ++i) {
     Expect(region.results[i].memory() ==
@@ -110,11 +116,14 @@ void VerifyRegion(const Node& owner, size_t which, bool is_placed) {
 }
 
 void VerifyPlacement(const Node& node) {
-  const bool computes = !ContiguousStart(node) &&
+  const bool computes =
+      !ContiguousStart(node) &&
       node.Is<MapOp, ViewOp, PadOp, ConcatenateOp, ReduceOp, UpdateOp, GemmOp,
               SortOp, ReduceRowsOp, ScanRowsOp>();
   if (!computes) return;
-  const auto on_device = [](MemoryKind kind) { return kind == MemoryKind::kDevice; };
+  const auto on_device = [](MemoryKind kind) {
+    return kind == MemoryKind::kDevice;
+  };
   Expect(std::ranges::all_of(node.operands, on_device, &Tensor::memory) &&
              std::ranges::all_of(node.memory, on_device),
          node, "computes outside device memory");
@@ -126,8 +135,8 @@ void VerifyGraph(const Graph& graph, bool is_placed) {
     Expect(node->graph == &graph, *node, "belongs to another graph");
     Expect(AllIn(node->operands, defined), *node,
            "uses a value that is not defined before it");
-    Expect(node->memory.size() == node->shapes.size() && HasRightCounts(*node), *node,
-           "has the wrong number of operands, results or regions");
+    Expect(node->memory.size() == node->shapes.size() && HasRightCounts(*node),
+           *node, "has the wrong number of operands, results or regions");
     Expect(HasRightShapes(*node), *node, "has shapes that do not go together");
     if (is_placed) VerifyPlacement(*node);
     // A combiner is never placed, and a host call's region is placed apart.
@@ -140,18 +149,22 @@ void VerifyGraph(const Graph& graph, bool is_placed) {
     for (const Tensor& result : node->results()) defined.insert(result);
   }
   Expect(AllIn(graph.parameters, defined) &&
-             std::ranges::all_of(graph.parameters,
-                                 [](Tensor x) { return x.node->Is<ParameterOp>(); }),
+             std::ranges::all_of(
+                 graph.parameters,
+                 [](Tensor x) { return x.node->Is<ParameterOp>(); }),
          "a graph lists a parameter that it lacks");
-  Expect(AllIn(graph.results, defined), "a graph returns a value that it does not define");
+  Expect(AllIn(graph.results, defined),
+         "a graph returns a value that it does not define");
 }
 
 void VerifyKernel(const Instruction& kernel) {
   const TensorSet inputs(kernel.inputs.begin(), kernel.inputs.end());
   for (const Node* member : kernel.members) {
     for (const Tensor& operand : member->operands) {
-      Expect(kernel.members.contains(operand.node) || inputs.contains(operand), *member,
-             "is in a kernel that neither computes nor reads one of its operands");
+      Expect(
+          kernel.members.contains(operand.node) || inputs.contains(operand),
+          *member,
+          "is in a kernel that neither computes nor reads one of its operands");
     }
   }
 }
@@ -174,7 +187,8 @@ void VerifyInstructions(const Graph& graph, const Instructions& instructions) {
     } else {
       Expect(AllIn(instruction.inputs, in_memory), node,
              "reads a value that is not in memory yet");
-      Expect(!node.has_effects() || (next_effect != effects.end() && *next_effect++ == &node),
+      Expect(!node.has_effects() ||
+                 (next_effect != effects.end() && *next_effect++ == &node),
              node, "has its effect out of order");
     }
     if (instruction.action == Action::kStart) {
@@ -183,9 +197,11 @@ void VerifyInstructions(const Graph& graph, const Instructions& instructions) {
     }
     VerifyKernel(instruction);
     for (const Tensor& output : instruction.outputs) {
-      Expect(in_memory.insert(output).second, node, "stores a value a second time");
+      Expect(in_memory.insert(output).second, node,
+             "stores a value a second time");
     }
-    Expect(instruction.regions.size() == (node.Is<WhileOp, CaseOp>() ? node.regions.size() : 0),
+    Expect(instruction.regions.size() ==
+               (node.Is<WhileOp, CaseOp>() ? node.regions.size() : 0),
            node, "lacks the instructions of a region");
     for (size_t i = 0; i < instruction.regions.size(); ++i) {
       VerifyInstructions(*node.regions[i], instruction.regions[i]);
@@ -211,9 +227,11 @@ absl::Status Verify(const Computation& computation) {
   const Graph& graph = *computation.graph;
   try {
     VerifyGraph(graph, computation.is_placed);
-    VerifyPorts(computation.parameters, graph.parameters, computation.is_placed);
+    VerifyPorts(computation.parameters, graph.parameters,
+                computation.is_placed);
     VerifyPorts(computation.results, graph.results, computation.is_placed);
-    if (computation.instructions) VerifyInstructions(graph, *computation.instructions);
+    if (computation.instructions)
+      VerifyInstructions(graph, *computation.instructions);
   } catch (const Refusal& refusal) {
     return absl::InternalError(refusal.what());
   }

@@ -20,8 +20,11 @@ using Kind = BufferOperation::Kind;
 Shape ScratchShape(const Node& node, const Shape& input, const Shape& output) {
   using internal::ArrayOpConfig;
   using enum ArrayOpConfig::Kind;
-  const ArrayOpConfig config = internal::MeasureArrayOp(
-      node.Is<SortOp>() ? kSort : node.Is<ScanRowsOp>() ? kScan : kReduce, input, output);
+  const ArrayOpConfig config =
+      internal::MeasureArrayOp(node.Is<SortOp>()       ? kSort
+                               : node.Is<ScanRowsOp>() ? kScan
+                                                       : kReduce,
+                               input, output);
   // The builder refuses an array that is too large.
   if (config.input_count() > ArrayOpConfig::kMaxElements) return U8({0});
   return U8({static_cast<int64_t>(config.scratch_bytes())});
@@ -99,8 +102,9 @@ class GraphAssigner {
       locations_.Bind(output, operation.outputs.back(), /*is_writable=*/true);
     }
     if (!instruction.node->Is<ReadWindowOp>()) {
-      operation.scratch = locations_.NewTemporary(ScratchShape(
-          *instruction.node, operation.inputs[0].shape, operation.outputs[0].shape));
+      operation.scratch = locations_.NewTemporary(
+          ScratchShape(*instruction.node, operation.inputs[0].shape,
+                       operation.outputs[0].shape));
     }
     return operation;
   }
@@ -119,7 +123,8 @@ class GraphAssigner {
   }
 
   // `slices` says where the node's operands and results lie.
-  BufferOperation Control(const Instruction& instruction, const BufferOperation& slices) {
+  BufferOperation Control(const Instruction& instruction,
+                          const BufferOperation& slices) {
     const size_t regions = instruction.regions.size();
     BufferOperation control = {Kind::kInstruction};
     if (instruction.node->Is<CaseOp>()) {
@@ -142,7 +147,8 @@ class GraphAssigner {
   }
 
   BufferOperations Region(const Instruction& owner, size_t which,
-                    const BufferSlices& operands, const BufferSlices& results) {
+                          const BufferSlices& operands,
+                          const BufferSlices& results) {
     const Graph& graph = *owner.node->regions[which];
     const bool is_loop_body = owner.node->Is<WhileOp>() && which == 0;
     BufferOperations operations;

@@ -34,7 +34,8 @@ Liveness::Operation EffectsOf(const BufferOperation& operation,
             slice.shape.byte_size() == buffers[slice.buffer].shape.byte_size()};
   };
   Liveness::Operation effects;
-  for (const BufferSlice& x : operation.inputs) effects.reads.push_back(access(x));
+  for (const BufferSlice& x : operation.inputs)
+    effects.reads.push_back(access(x));
   for (const BufferSlice& x : operation.outputs) {
     effects.writes.push_back(access(x));
   }
@@ -80,14 +81,16 @@ MemoryModel::MemoryModel(const BufferAssignment& assignment) {
     PlannedBuffer& buffer = buffers_[i];
     buffer.lifetime = liveness.LifetimeOf(i, buffer.kind != Kind::kTemporary);
     if (!CountsAsLive(i)) continue;
-    if (buffer.kind == Kind::kResult) buffer.lifetime->end = liveness.size() - 1;
+    if (buffer.kind == Kind::kResult)
+      buffer.lifetime->end = liveness.size() - 1;
     live_bytes_[buffer.lifetime->begin] += BytesOf(buffer);
     live_bytes_[buffer.lifetime->end + 1] -= BytesOf(buffer);
   }
   std::partial_sum(live_bytes_.begin(), live_bytes_.end(), live_bytes_.begin());
 }
 
-void MemoryModel::Describe(const BufferOperations& operations, Liveness& liveness) {
+void MemoryModel::Describe(const BufferOperations& operations,
+                           Liveness& liveness) {
   int64_t first = liveness.size();
   for (const BufferOperation& operation : operations) {
     const int64_t position = liveness.Add(EffectsOf(operation, buffers_));
@@ -98,7 +101,8 @@ void MemoryModel::Describe(const BufferOperations& operations, Liveness& livenes
     }
     Span& span = spans_[operation.instruction];
     span = {first, liveness.LastWithin(position)};
-    if (!operation.inputs.empty()) span.first_input = operation.inputs[0].buffer;
+    if (!operation.inputs.empty())
+      span.first_input = operation.inputs[0].buffer;
     first = span.last + 1;
   }
 }
@@ -152,7 +156,8 @@ MemoryModel::Release MemoryModel::ReleaseOfSource(
   const std::optional<int> source = spans_.at(&copy).first_input;
   if (!source || !CountsAsLive(*source)) return {};
   const PlannedBuffer& buffer = buffers_[*source];
-  if (buffer.lifetime->begin < spans_.at(&instructions.front()).first) return {};
+  if (buffer.lifetime->begin < spans_.at(&instructions.front()).first)
+    return {};
   const auto later = std::ranges::partition_point(
       instructions, [&](const Instruction& instruction) {
         return spans_.at(&instruction).first <= buffer.lifetime->end;

@@ -58,7 +58,8 @@ class MemoryModel {
     std::optional<int> first_input;  // A buffer.
   };
 
-  void Describe(const BufferOperations& operations, internal::Liveness& liveness);
+  void Describe(const BufferOperations& operations,
+                internal::Liveness& liveness);
   bool CountsAsLive(int buffer) const;
 
   std::vector<internal::PlannedBuffer> buffers_;

@@ -64,7 +64,8 @@ class CopyFinder {
   CopyFinder(const Instructions& instructions, const MemoryModel& memory)
       : instructions_(instructions), memory_(memory), aliases_(instructions) {
     for (int i = 0; i < std::ssize(instructions); ++i) {
-      for (const Tensor& output : instructions[i].outputs) ready_[output] = i + 1;
+      for (const Tensor& output : instructions[i].outputs)
+        ready_[output] = i + 1;
       if (instructions[i].action == Action::kAlias) continue;
       for (const Tensor& input : instructions[i].inputs) {
         first_read_.try_emplace(aliases_.ArrayOf(input), i);
@@ -93,28 +94,32 @@ class CopyFinder {
     const Instruction& copy = instructions_[position];
     int earliest = 0;
     for (const Tensor& input : copy.inputs) {
-      earliest =
-          std::max({earliest, ready_[input], downloaded_[aliases_.ArrayOf(input)]});
+      earliest = std::max(
+          {earliest, ready_[input], downloaded_[aliases_.ArrayOf(input)]});
     }
-    return {.position = position,
-            .first = position,
-            .last = needed_at - 1,
-            .furthest = earliest,
-            .is_upload = true,
-            .bytes = static_cast<double>(copy.outputs[0].shape().host_byte_size())};
+    return {
+        .position = position,
+        .first = position,
+        .last = needed_at - 1,
+        .furthest = earliest,
+        .is_upload = true,
+        .bytes = static_cast<double>(copy.outputs[0].shape().host_byte_size())};
   }
 
   Copy Download(int position, int needed_at) {
     const Instruction& copy = instructions_[position];
     int latest = needed_at - 1;
     // A copy there and one back share the time between them.
-    if (needed_at < std::ssize(instructions_) && IsCopy(instructions_[needed_at])) {
+    if (needed_at < std::ssize(instructions_) &&
+        IsCopy(instructions_[needed_at])) {
       latest = std::midpoint(position, latest);
     }
     downloaded_[copy.outputs[0]] = latest + 1;
     // The source costs nothing more while something else needs it.
-    const MemoryModel::Release source = memory_.ReleaseOfSource(copy, instructions_);
-    const int last = source.bytes == 0 ? latest : std::min(latest, source.after);
+    const MemoryModel::Release source =
+        memory_.ReleaseOfSource(copy, instructions_);
+    const int last =
+        source.bytes == 0 ? latest : std::min(latest, source.after);
     return {.position = position,
             .first = position,
             .last = last,
@@ -192,12 +197,14 @@ void OverlapCopies(Computation& computation, const CompileOptions& options) {
   for (const double share : kShares) {
     computation.instructions = Split(*original.instructions, memory, share);
     if (!options.memory_budget ||
-        MemoryModel(AssignBuffers(computation)).PeakBytes(MemoryKind::kDevice) <=
+        MemoryModel(AssignBuffers(computation))
+                .PeakBytes(MemoryKind::kDevice) <=
             static_cast<double>(*options.memory_budget)) {
       return;
     }
   }
-  computation.instructions = Split(*original.instructions, memory, std::nullopt);
+  computation.instructions =
+      Split(*original.instructions, memory, std::nullopt);
 }
 
 }  // namespace sluice::compiler

@@ -23,10 +23,8 @@ struct Pass {
 };
 
 constexpr Pass kPasses[] = {
-    {"place", Place},
-    {"fuse", Fuse},
-    {"order", Order},
-    {"small_loops", MergeSmallLoops},
+    {"place", Place},           {"fuse", Fuse},
+    {"order", Order},           {"small_loops", MergeSmallLoops},
     {"overlap", OverlapCopies},
 };
 
@@ -41,8 +39,8 @@ void Inspect(const Computation& computation, const CompileOptions& options,
   }
   if (!options.verifies()) return;
   if (const absl::Status valid = Verify(computation); !valid.ok()) {
-    throw Refusal(valid.code(), absl::StrCat("after the compiler's pass '", pass,
-                                             "': ", valid.message()));
+    throw Refusal(valid.code(), absl::StrCat("after the compiler's pass '",
+                                             pass, "': ", valid.message()));
   }
 }
 

@@ -35,7 +35,8 @@ Node TransferOf(Tensor x, MemoryKind kind) {
 // can do across the link.
 bool MovesWindow(const Node& node) {
   constexpr int kMostDimensions = 6;
-  const bool updates = node.Is<UpdateOp>() && node.As<UpdateOp>().kind == UpdateKind::kWindow;
+  const bool updates =
+      node.Is<UpdateOp>() && node.As<UpdateOp>().kind == UpdateKind::kWindow;
   if (!updates && !node.Is<ViewOp>()) return false;
   const Tensor array = node.operands[0];
   const Dims window =
@@ -58,11 +59,12 @@ bool MovesWindow(const Node& node) {
 // A host call's result stays on the host unless something wants it elsewhere.
 void PlaceHostResults(Graph& graph) {
   absl::flat_hash_set<Tensor> wanted_elsewhere(graph.results.begin(),
-                                     graph.results.end());
+                                               graph.results.end());
   for (const auto& node : std::views::reverse(graph.nodes)) {
     for (const Tensor& result : node->results()) {
       const bool in_place = std::cmp_less(result.index, node->updated_count());
-      if (!node->Is<HostCallOp>() || (wanted_elsewhere.contains(result) && !in_place))
+      if (!node->Is<HostCallOp>() ||
+          (wanted_elsewhere.contains(result) && !in_place))
         continue;
       node->memory[result.index] = kPinnedHost;
     }
