@@ -121,7 +121,7 @@ Computation RandomComputation(int seed) {
 double PackedArenaBytes(const ProgramProto& program, MemoryKind kind) {
   for (const AllocationProto& allocation : program.allocations()) {
     if (allocation.name() == "%" + std::string(MemoryKindName(kind))) {
-      return allocation.shape().dimensions(0);
+      return allocation.shape().dims(0);
     }
   }
   return 0;
