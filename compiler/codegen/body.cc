@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -36,7 +37,7 @@ constexpr int64_t kLongestUnblocked = 256;
 // Whether a reduction adds real or complex numbers, and so rounds.
 bool AddsInexactly(const Node& node) {
   if (!node.regions.empty()) {
-    return std::ranges::any_of(node.regions[0]->nodes, [](const auto& inner) {
+    return std::ranges::any_of(node.regions[0]->nodes, [](const std::unique_ptr<Node>& inner) {
       return inner->Is<MapOp>() && AddsInexactly(*inner);
     });
   }

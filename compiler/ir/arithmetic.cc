@@ -10,7 +10,7 @@
 #include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/runtime/number_codecs.h"
+#include "sluice/runtime/ops/number_codecs.h"
 
 namespace sluice::compiler {
 namespace {
