@@ -9,18 +9,18 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "sluice/runtime/base/object_pool.h"
 #include "sluice/runtime/buffer.h"
 #include "sluice/runtime/device.h"
 #include "sluice/runtime/future.h"
 #include "sluice/runtime/host_callback.h"
 #include "sluice/runtime/host_executable.h"
-#include "sluice/runtime/object_pool.h"
 #include "sluice/runtime/ref.h"
 
 namespace sluice {
 namespace internal {
-class Launch;
 class Run;
+class Submission;
 }  // namespace internal
 
 // A buffer passed to a run. It borrows the buffer until Execute returns.
@@ -102,7 +102,7 @@ class Execution {
   explicit Execution(Ref<internal::Run> run);
 
  private:
-  friend class internal::Launch;
+  friend class internal::Submission;
 
   Ref<internal::Run> run_;
   internal::PoolVector<Ref<Buffer>> results_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,9 +37,10 @@ constexpr int64_t kLongestUnblocked = 256;
 // Whether a reduction adds real or complex numbers, and so rounds.
 bool AddsInexactly(const Node& node) {
   if (!node.regions.empty()) {
-    return std::ranges::any_of(node.regions[0]->nodes, [](const std::unique_ptr<Node>& inner) {
-      return inner->Is<MapOp>() && AddsInexactly(*inner);
-    });
+    return std::ranges::any_of(
+        node.regions[0]->nodes, [](const std::unique_ptr<Node>& inner) {
+          return inner->Is<MapOp>() && AddsInexactly(*inner);
+        });
   }
   const bool adds = node.Is<ReduceOp>()
                         ? node.As<ReduceOp>().monoid == Function::kAdd
