@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
@@ -169,37 +170,74 @@ void VerifyKernel(const Instruction& kernel) {
   }
 }
 
+// Follows which values are in memory as the instructions of one graph run.
+class Availability {
+ public:
+  explicit Availability(const Graph& graph)
+      : stored_(graph.parameters.begin(), graph.parameters.end()) {
+    for (const auto& node : graph.nodes) {
+      if (node->Is<ConstantOp>() && !IsSplatThatNeedsKernel({node.get()})) {
+        stored_.insert({node.get()});
+      }
+    }
+  }
+
+  void Advance(const Instruction& instruction) {
+    const Node& node = *instruction.node;
+    if (instruction.action == Action::kDone) {
+      Expect(in_flight_.erase(&node) == 1, node, "has a Done before its Start");
+      return;
+    }
+    // An alias reads nothing, so it may rename a value that is on its way.
+    const bool is_alias = instruction.action == Action::kAlias;
+    Expect(is_alias ? AllIn(instruction.inputs, stored_)
+                    : AreReady(instruction.inputs),
+           node, "reads a value that is not in memory yet");
+    if (instruction.action == Action::kStart) in_flight_.insert(&node);
+    for (size_t i = 0; i < instruction.outputs.size(); ++i) {
+      const Tensor output = instruction.outputs[i];
+      Expect(stored_.insert(output).second, node,
+             "stores a value a second time");
+      const Node* writer = is_alias ? WriterOf(instruction.inputs[i]) : &node;
+      writers_[output] = writer;
+    }
+  }
+
+  bool AreReady(const Tensors& values) const {
+    return std::ranges::all_of(values, [&](Tensor x) {
+      return stored_.contains(x) && !in_flight_.contains(WriterOf(x));
+    });
+  }
+
+  bool is_idle() const { return in_flight_.empty(); }
+
+ private:
+  const Node* WriterOf(Tensor x) const {
+    const auto found = writers_.find(x);
+    return found == writers_.end() ? nullptr : found->second;
+  }
+
+  TensorSet stored_;  // It includes the outputs of calls in flight.
+  absl::flat_hash_map<Tensor, const Node*> writers_;
+  absl::flat_hash_set<const Node*> in_flight_;
+};
+
 void VerifyInstructions(const Graph& graph, const Instructions& instructions) {
-  TensorSet in_memory(graph.parameters.begin(), graph.parameters.end());
   std::vector<const Node*> effects;
   for (const auto& node : graph.nodes) {
-    if (node->Is<ConstantOp>() && !IsSplatThatNeedsKernel({node.get()})) {
-      in_memory.insert({node.get()});
-    }
     if (node->has_effects()) effects.push_back(node.get());
   }
   auto next_effect = effects.begin();
-  absl::flat_hash_set<const Node*> in_flight;
+  Availability availability(graph);
   for (const Instruction& instruction : instructions) {
     const Node& node = *instruction.node;
-    if (instruction.action == Action::kDone) {
-      Expect(in_flight.erase(&node) == 1, node, "has a Done before its Start");
-    } else {
-      Expect(AllIn(instruction.inputs, in_memory), node,
-             "reads a value that is not in memory yet");
-      Expect(!node.has_effects() ||
-                 (next_effect != effects.end() && *next_effect++ == &node),
-             node, "has its effect out of order");
-    }
-    if (instruction.action == Action::kStart) {
-      Expect(in_flight.insert(&node).second, node, "is started twice");
-      continue;
+    availability.Advance(instruction);
+    if (node.has_effects() && instruction.action != Action::kDone) {
+      Expect(next_effect != effects.end() && *next_effect == &node, node,
+             "has its effect out of order");
+      ++next_effect;
     }
     VerifyKernel(instruction);
-    for (const Tensor& output : instruction.outputs) {
-      Expect(in_memory.insert(output).second, node,
-             "stores a value a second time");
-    }
     Expect(instruction.regions.size() ==
                (node.Is<WhileOp, CaseOp>() ? node.regions.size() : 0),
            node, "lacks the instructions of a region");
@@ -207,9 +245,10 @@ void VerifyInstructions(const Graph& graph, const Instructions& instructions) {
       VerifyInstructions(*node.regions[i], instruction.regions[i]);
     }
   }
-  Expect(in_flight.empty(), "a Start has no Done");
+  Expect(availability.is_idle(), "a Start has no Done");
   Expect(next_effect == effects.end(), "an effect has no instruction");
-  Expect(AllIn(graph.results, in_memory), "no instruction stores a result");
+  Expect(availability.AreReady(graph.results),
+         "no instruction stores a result");
 }
 
 void VerifyPorts(const std::vector<Program::Port>& ports, const Tensors& values,

@@ -82,6 +82,13 @@ TEST_F(VerifyTest, FindsAReadThatComesTooEarly) {
   ExpectFault("reads a value that is not in memory yet");
 }
 
+TEST_F(VerifyTest, FindsAReadOfAValueInFlight) {
+  instructions()[3].inputs = {{first_}};
+  EXPECT_THAT(Verify(computation_), IsOk());
+  std::swap(instructions()[2], instructions()[3]);
+  ExpectFault("reads a value that is not in memory yet");
+}
+
 TEST_F(VerifyTest, FindsAKernelThatLacksAnInput) {
   instructions()[0].inputs.clear();
   ExpectFault("neither computes nor reads");

@@ -16,6 +16,7 @@
 #include "sluice/thunks/builder/builder_state.h"
 #include "sluice/thunks/builder/memory_planner.h"
 #include "sluice/thunks/format/format_limits.h"
+#include "sluice/thunks/format/program_body.h"
 #include "sluice/thunks/format/thunk_proto.h"
 
 namespace sluice {
