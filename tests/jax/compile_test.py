@@ -45,6 +45,16 @@ def test_an_executable_is_dumped_described_and_saved(dump):
     close(loaded(x, w), expected)
 
 
+def test_the_graph_is_dumped_after_each_pass(dump):
+    def halved(x):
+        return x / 2
+
+    jax.jit(halved).lower(VALUES).compile()
+    (folder,) = dump.path(halved).parent.glob("jit_halved.*/")
+    assert "map[Divide]" in (folder / "0-import.txt").read_text()
+    assert "kernel map" in (folder / "2-fuse.txt").read_text()
+
+
 def test_a_dump_that_cannot_be_written_is_an_error(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("SLUICE_DUMP", str(tmp_path / "file"))

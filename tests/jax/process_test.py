@@ -208,3 +208,28 @@ def test_a_loop_that_feeds_batches_to_a_callback_fits_a_small_limit(backend):
     run_script(
         script, SLUICE_BACKEND=backend, SLUICE_DEVICE_MEMORY_LIMIT="1MiB"
     )
+
+
+def test_copies_overlap_less_so_that_a_program_fits_the_limit():
+    script = """
+        import jax, numpy as np, sluice.jax
+
+        def chain(x, weights):
+            for w in weights:
+                x = x @ jax.device_put(w, jax.memory.Space.Device)
+            return x
+
+        pinned = jax.sharding.make_single_device_sharding(
+            jax.devices()[0], memory_kind="pinned_host"
+        )
+        x = np.eye(256, dtype=np.float32)
+        weights = [jax.device_put(x, pinned) for _ in range(8)]
+        compiled = jax.jit(chain).lower(x, weights).compile()
+        assert (compiled(x, weights) == x).all()
+        print(compiled.memory_analysis().temp_size_in_bytes // x.nbytes)
+    """
+    free = run_script(script, SLUICE_BACKEND="cpu")
+    limited = run_script(
+        script, SLUICE_BACKEND="cpu", SLUICE_DEVICE_MEMORY_LIMIT="1600KiB"
+    )
+    assert (int(free.stdout), int(limited.stdout)) == (5, 4)
