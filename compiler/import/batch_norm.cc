@@ -72,7 +72,7 @@ Tensors BatchNormGrad(const Site& site) {
           f.Sum(gradient)};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kBatchNormLowerings[] = {
     {"batch_norm_grad_v1", "epsilon feature_index", BatchNormGrad},
     {"batch_norm_inference_v1", "epsilon feature_index", BatchNormInference},
     {"batch_norm_training_v1", "epsilon feature_index", BatchNormTraining},
@@ -80,6 +80,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-absl::Span<const Lowering> BatchNormLowerings() { return kLowerings; }
+absl::Span<const Lowering> BatchNormLowerings() { return kBatchNormLowerings; }
 
 }  // namespace sluice::compiler

@@ -153,7 +153,7 @@ Tensors CustomCall(const Site& site) {
   Unsupported("the custom call '", target, "' is not supported");
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kControlLowerings[] = {
     {"after_all_v1", "", Zero},
     {"call_v1", "callee",
      [](const Site& s) {
@@ -184,6 +184,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-absl::Span<const Lowering> ControlLowerings() { return kLowerings; }
+absl::Span<const Lowering> ControlLowerings() { return kControlLowerings; }
 
 }  // namespace sluice::compiler

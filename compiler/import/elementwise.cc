@@ -107,7 +107,7 @@ Tensors MapRegion(const Site& site) {
 
 // Where there are two versions, the second can ask for an accuracy. That is a
 // hint, and every function here is within a few units of rounding.
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kElementwiseLowerings[] = {
     {"abs_v1", "", Abs, {}, kNumber},
     {"add_v1", "", Plain<2>, Function::kAdd, kAny},
     {"and_v1", "", Plain<2>, Function::kAnd, kBits},
@@ -183,6 +183,8 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-absl::Span<const Lowering> ElementwiseLowerings() { return kLowerings; }
+absl::Span<const Lowering> ElementwiseLowerings() {
+  return kElementwiseLowerings;
+}
 
 }  // namespace sluice::compiler

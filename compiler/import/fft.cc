@@ -85,12 +85,12 @@ Tensors Fft(const Site& site) {
   return {Convert(x, site.type())};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kFftLowerings[] = {
     {"fft_v1", "fft_length fft_type", Fft},
 };
 
 }  // namespace
 
-absl::Span<const Lowering> FftLowerings() { return kLowerings; }
+absl::Span<const Lowering> FftLowerings() { return kFftLowerings; }
 
 }  // namespace sluice::compiler

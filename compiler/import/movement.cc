@@ -159,7 +159,7 @@ Tensors Starts(const Site& site, size_t first) {
   return starts;
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kMovementLowerings[] = {
     {"constant_v1", "value", Constant},
     {"slice_v1", "limit_indices start_indices strides", Slice},
     {"gather_v1",
@@ -231,6 +231,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-absl::Span<const Lowering> MovementLowerings() { return kLowerings; }
+absl::Span<const Lowering> MovementLowerings() { return kMovementLowerings; }
 
 }  // namespace sluice::compiler

@@ -86,12 +86,12 @@ Tensors RandomBits(const Site& site) {
                   DimsOf(shape))};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRandomLowerings[] = {
     {"rng_bit_generator_v1", "rng_algorithm", RandomBits},
 };
 
 }  // namespace
 
-absl::Span<const Lowering> RandomLowerings() { return kLowerings; }
+absl::Span<const Lowering> RandomLowerings() { return kRandomLowerings; }
 
 }  // namespace sluice::compiler

@@ -34,7 +34,7 @@ Tensors ReduceAxes(const Site& site) {
                 site.Operands(count, 2 * count), site.Integers("dimensions"));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kReductionLowerings[] = {
     {"dot_general_v1",
      "lhs_batching_dimensions lhs_contracting_dimensions precision_config "
      "rhs_batching_dimensions rhs_contracting_dimensions",
@@ -59,6 +59,6 @@ GemmPrecision PrecisionOf(const Site& site) {
   return GemmPrecision::kTf32;
 }
 
-absl::Span<const Lowering> ReductionLowerings() { return kLowerings; }
+absl::Span<const Lowering> ReductionLowerings() { return kReductionLowerings; }
 
 }  // namespace sluice::compiler

@@ -168,10 +168,11 @@ Tensors Sort(const Site& site) {
   return arrays;
 }
 
-constexpr Lowering kLowerings[] = {{"sort_v1", "dimension is_stable", Sort}};
+constexpr Lowering kSortLowerings[] = {
+    {"sort_v1", "dimension is_stable", Sort}};
 
 }  // namespace
 
-absl::Span<const Lowering> SortLowerings() { return kLowerings; }
+absl::Span<const Lowering> SortLowerings() { return kSortLowerings; }
 
 }  // namespace sluice::compiler

@@ -110,7 +110,7 @@ Tensors Cholesky(const Site& site) {
   return {Convert(Reshape(factor, site[0].dims()), site[0].type())};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kTriangularLowerings[] = {
     {"cholesky_v1", "lower", Cholesky},
     {"triangular_solve_v1", "left_side lower transpose_a unit_diagonal",
      TriangularSolve},
@@ -118,6 +118,8 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-absl::Span<const Lowering> TriangularLowerings() { return kLowerings; }
+absl::Span<const Lowering> TriangularLowerings() {
+  return kTriangularLowerings;
+}
 
 }  // namespace sluice::compiler

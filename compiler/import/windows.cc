@@ -236,7 +236,7 @@ Tensors Convolution(const Site& site) {
   return {Broadcast(Reshape(joined, result), site.dims(), out)};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kWindowsLowerings[] = {
     {"convolution_v1",
      "batch_group_count feature_group_count input_batch_dimension "
      "input_feature_dimension input_spatial_dimensions "
@@ -254,6 +254,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-absl::Span<const Lowering> WindowLowerings() { return kLowerings; }
+absl::Span<const Lowering> WindowLowerings() { return kWindowsLowerings; }
 
 }  // namespace sluice::compiler

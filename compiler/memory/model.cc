@@ -13,7 +13,6 @@ namespace {
 using internal::Liveness;
 using internal::MemoryPlan;
 using internal::PlannedBuffer;
-using Kind = Buffer::Kind;
 
 // No allocation of a program is aligned more strictly.
 constexpr double kLargestAlignment = 256;
@@ -79,9 +78,10 @@ MemoryModel::MemoryModel(const BufferAssignment& assignment) {
   live_bytes_.resize(liveness.size() + 1);
   for (int i = 0; i < std::ssize(buffers_); ++i) {
     PlannedBuffer& buffer = buffers_[i];
-    buffer.lifetime = liveness.LifetimeOf(i, buffer.kind != Kind::kTemporary);
+    buffer.lifetime =
+        liveness.LifetimeOf(i, buffer.kind != Buffer::Kind::kTemporary);
     if (!CountsAsLive(i)) continue;
-    if (buffer.kind == Kind::kResult)
+    if (buffer.kind == Buffer::Kind::kResult)
       buffer.lifetime->end = liveness.size() - 1;
     live_bytes_[buffer.lifetime->begin] += BytesOf(buffer);
     live_bytes_[buffer.lifetime->end + 1] -= BytesOf(buffer);
@@ -111,7 +111,7 @@ void MemoryModel::Describe(const BufferOperations& operations,
 bool MemoryModel::CountsAsLive(int buffer) const {
   const auto& [kind, shape, memory, is_donor, lifetime] = buffers_[buffer];
   return lifetime && memory == MemoryKind::kDevice &&
-         (kind == Kind::kTemporary || kind == Kind::kResult);
+         (kind == Buffer::Kind::kTemporary || kind == Buffer::Kind::kResult);
 }
 
 double MemoryModel::ArenaBytes(MemoryKind kind) const {
@@ -133,8 +133,8 @@ double MemoryModel::PeakBytes(MemoryKind kind) const {
     const MemoryPlan::Home& home = plan.homes[i];
     if (buffer.memory != kind || home.donor || home.arena) continue;
     // Temporaries lie one after another in a block, and so do constants.
-    const bool is_padded =
-        buffer.kind == Kind::kTemporary || buffer.kind == Kind::kConstant;
+    const bool is_padded = buffer.kind == Buffer::Kind::kTemporary ||
+                           buffer.kind == Buffer::Kind::kConstant;
     bytes += is_padded ? Padded(BytesOf(buffer)) : BytesOf(buffer);
   }
   return bytes;
