@@ -1,4 +1,4 @@
-// One instruction of a program.
+// One piece of a program's work, such as a kernel, a copy or a loop.
 //
 // A kind of thunk is one source file and one message in program.proto. The file
 // defines the class and registers it with SLUICE_REGISTER_THUNK; nothing else
