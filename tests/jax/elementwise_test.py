@@ -1,5 +1,7 @@
 """Every elementwise function, on exact and special values, beside XLA's CPU."""
 
+from decimal import Decimal, localcontext
+
 import jax
 import jax.numpy as jnp
 import ml_dtypes
@@ -159,6 +161,15 @@ def test_powers_of_two_are_exact_over_the_whole_range(dtype):
             "sluice", lambda n, x: (jnp.exp2(n), jnp.log2(x)), exponents, powers
         )
     jax.tree.map(same, results, (powers, exponents))
+
+
+def test_f64_rsqrt_is_the_nearest_number():
+    spread = 10.0 ** np.random.default_rng(0).uniform(-300, 300, 61)
+    x = np.array([1 - 2.0**-53, 5e-324, np.finfo(float).max, *spread])
+    with localcontext(prec=50):
+        nearest = [float(1 / Decimal(value).sqrt()) for value in x]
+    with jax.enable_x64():
+        same(on("sluice", lax.rsqrt, x), np.array(nearest))
 
 
 def test_f64_is_rounded_once_to_a_narrow_type():

@@ -28,8 +28,20 @@ ON_REALS Subtract(T a, T b) { return a - b; }
 ON_REALS Multiply(T a, T b) { return a * b; }
 ON_REALS Divide(T a, T b) { return a / b; }
 ON_REALS Negate(T x) { return -x; }
-ON_REALS Rsqrt(T x) { return 1 / Sqrt(x); }
 ON_REALS Sign(T x) { return x > 0 ? T(1) : x < 0 ? T(-1) : x; }
+
+FUNCTION f32 Rsqrt(f32 x) { return 1 / Sqrt(x); }
+
+// A step of Newton's method undoes the two roundings of the estimate. At zero
+// and at infinity that step gives NaN, and the estimate is exact.
+FUNCTION f64 Rsqrt(f64 x) {
+  const f64 estimate = 1 / Sqrt(x);
+  const f64 root = x * estimate;
+  const f64 residual =
+      fma(-root, estimate, 1.0) - fma(x, estimate, -root) * estimate;
+  const f64 refined = fma(0.5 * estimate, residual, estimate);
+  return refined == refined ? refined : estimate;
+}
 
 template <RealType T>
 FUNCTION bool IsFinite(T x) {
