@@ -30,23 +30,19 @@ _batch = rule(
     attrs = {"srcs": attr.label_list(allow_files = [".cc"])},
 )
 
-def in_batches(name, srcs, unbatched):
+def in_batches(name, srcs):
     """Groups the .cc files among `srcs`.
 
     Args:
       name: The name of the target that compiles them.
       srcs: That target's sources.
-      unbatched: Those of them that must be compiled alone.
 
     Returns:
       The sources to compile instead, and the private dependencies they need.
     """
     if type(srcs) != "list":
         return srcs, []
-    for source in unbatched:
-        if source not in srcs:
-            fail("{} is in the `unbatched` of {}, but not in its `srcs`".format(source, name))
-    sources = [s for s in srcs if s.endswith(".cc") and s not in unbatched]
+    sources = [s for s in srcs if s.endswith(".cc")]
     if len(sources) < 2:
         return srcs, []
 

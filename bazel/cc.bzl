@@ -1,6 +1,6 @@
 """C++ rules that add the project's warnings and its "sluice/" include prefix.
 
-They compile their sources in batches, except those listed in `unbatched`.
+They compile their sources in batches.
 Arguments that are not named here go to the native rule unchanged.
 """
 
@@ -37,10 +37,10 @@ def _private_headers(name, srcs):
     )
     return [name + "_private_headers"]
 
-def sluice_cc_library(name, srcs = [], unbatched = [], deps = [], implementation_deps = [], copts = [], **kwargs):
+def sluice_cc_library(name, srcs = [], deps = [], implementation_deps = [], copts = [], **kwargs):
     """A library whose header `a/b.h` is included as "sluice/a/b.h"."""
     flags, precompiled = precompiled_for(copts if srcs else None)
-    sources, batched = in_batches(name, srcs, unbatched)
+    sources, batched = in_batches(name, srcs)
     _prefixed_library(
         name = name,
         srcs = sources,
@@ -50,9 +50,9 @@ def sluice_cc_library(name, srcs = [], unbatched = [], deps = [], implementation
         **kwargs
     )
 
-def sluice_cc_binary(name, srcs = [], unbatched = [], deps = [], copts = [], **kwargs):
+def sluice_cc_binary(name, srcs = [], deps = [], copts = [], **kwargs):
     """A program, or with `linkshared` a shared library."""
-    sources, batched = in_batches(name, srcs, unbatched)
+    sources, batched = in_batches(name, srcs)
     cc_binary(
         name = name,
         srcs = sources,
@@ -61,14 +61,14 @@ def sluice_cc_binary(name, srcs = [], unbatched = [], deps = [], copts = [], **k
         **kwargs
     )
 
-def sluice_cc_test(name, srcs = [], unbatched = [], deps = [], copts = [], size = "small", **kwargs):
+def sluice_cc_test(name, srcs = [], deps = [], copts = [], size = "small", **kwargs):
     """A googletest program, with gmock and a `main` unless it has its own.
 
     The tag `no_sanitizer` keeps it out of --config=tsan and --config=asan, and
     `single_threaded` out of the first.
     """
     flags, precompiled = precompiled_for(_TEST_COPTS + copts)
-    sources, batched = in_batches(name, srcs, unbatched)
+    sources, batched = in_batches(name, srcs)
     cc_test(
         name = name,
         srcs = sources,

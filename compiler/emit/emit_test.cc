@@ -18,8 +18,6 @@ namespace {
 using ::testing::ElementsAre;
 using enum MemoryKind;
 
-const Shape kMatrix = F32({64, 64});
-
 ProgramProto Compile(Computation computation,
                      const CompileOptions& options = {.verify = true}) {
   RunPasses(computation, options);

@@ -169,10 +169,11 @@ TEST(MemoryBoundTest, LiveBytesCountEachValueFromItsWriterToItsLastReader) {
         return {MatMul(MatMul(a, b), x[0])};
       });
   RunPasses(computation, {});
-  constexpr double kMatrix = 64 * 64 * 4;
+  constexpr double kMatrixBytes = 64 * 64 * 4;
   EXPECT_THAT(MemoryModel(AssignBuffers(computation))
                   .LiveBytesDuring(*computation.instructions),
-              ElementsAre(kMatrix, 2 * kMatrix, 3 * kMatrix, 2 * kMatrix));
+              ElementsAre(kMatrixBytes, 2 * kMatrixBytes, 3 * kMatrixBytes,
+                          2 * kMatrixBytes));
 }
 
 }  // namespace

@@ -11,6 +11,8 @@
 
 namespace sluice::compiler {
 
+inline const Shape kMatrix = F32({64, 64});
+
 struct TestParameter {
   Shape shape;
   MemoryKind memory = MemoryKind::kDevice;

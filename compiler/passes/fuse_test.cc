@@ -22,8 +22,6 @@ using ::absl_testing::IsOk;
 using ::testing::ElementsAre;
 using ::testing::SizeIs;
 
-const Shape kMatrix = F32({64, 64});
-
 // Keeps the graph that its instructions point into.
 struct Fused {
   Fused(size_t matrices, Builder::Body body)

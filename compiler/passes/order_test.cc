@@ -20,8 +20,6 @@ using ::absl_testing::IsOk;
 using ::testing::ElementsAre;
 using enum MemoryKind;
 
-const Shape kMatrix = F32({64, 64});
-
 Computation Ordered(const std::vector<TestParameter>& parameters,
                     Builder::Body body,
                     const std::vector<MemoryKind>& results = {}) {

@@ -24,7 +24,6 @@ using ::absl_testing::IsOk;
 using ::testing::ElementsAre;
 using enum MemoryKind;
 
-const Shape kMatrix = F32({64, 64});
 constexpr size_t kMatrixBytes = 64 * 64 * 4;
 
 Computation Overlapped(Computation computation,

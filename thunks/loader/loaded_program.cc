@@ -18,8 +18,6 @@
 namespace sluice::internal {
 namespace {
 
-using Kind = Allocation::Kind;
-
 absl::Status GatherConstants(LoadedProgram& loaded, int slot) {
   const auto size = loaded.body.slots[slot].size;
   SLUICE_ASSIGN_OR_RETURN(Literal bytes,
@@ -97,7 +95,7 @@ absl::Status Prepare(LoadedProgram& loaded, const LoadContext& context) {
       }));
   for (int slot = 0; slot < static_cast<int>(loaded.body.slots.size());
        ++slot) {
-    if (loaded.body.slots[slot].kind != Kind::kConstant) continue;
+    if (loaded.body.slots[slot].kind != Allocation::Kind::kConstant) continue;
     SLUICE_RETURN_IF_ERROR(GatherConstants(loaded, slot));
   }
   for (int kind = 0; kind < kMemoryKinds; ++kind) {
