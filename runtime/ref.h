@@ -95,7 +95,7 @@ class Ref {
 namespace internal {
 
 template <typename T, typename... Args>
-Ref<T> MakeRef(Args&&... args) {
+[[gnu::always_inline]] inline Ref<T> MakeRef(Args&&... args) {
   return Ref<T>(AdoptRef{}, new T(std::forward<Args>(args)...));
 }
 

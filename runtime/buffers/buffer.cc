@@ -31,8 +31,8 @@ Buffer::Buffer(const Shape& shape,
   tracked_->raw_buffer()->SetShape(shape);
 }
 
-Buffer::Buffer(const Shape& shape, Ref<RawBuffer> raw_buffer,
-               Ref<DeviceEvent> definition_event)
+[[gnu::flatten]] Buffer::Buffer(const Shape& shape, Ref<RawBuffer> raw_buffer,
+                                Ref<DeviceEvent> definition_event)
     : Buffer(shape, std::make_unique<TrackedDeviceBuffer>(
                         std::move(raw_buffer), std::move(definition_event))) {}
 

@@ -10,6 +10,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "sluice/runtime/raw_buffer.h"
 #include "sluice/thunks/format/allocation.h"
 #include "sluice/thunks/loader/loaded_program.h"
@@ -33,14 +34,12 @@ class RunMemory {
   // Resolved once they have it, or never will.
   AsyncValue& allocation() const { return *allocation_; }
 
+  absl::Span<const Ref<RawBuffer>> slots() const { return slots_; }
   const Ref<RawBuffer>& raw_buffer(int slot) const { return slots_[slot]; }
 
-  void* Address(int slot, size_t offset) const {
-    return static_cast<char*>(slots_[slot]->address()) + offset;
-  }
   void* Address(const ShapedSlice& slice) const {
-    return Address(slice.allocation->slot,
-                   slice.allocation->slot_offset + slice.offset);
+    return static_cast<char*>(slots_[slice.allocation->slot]->address()) +
+           slice.allocation->slot_offset + slice.offset;
   }
 
   // Lets go of everything. `end` follows all of the run's work and its waits.

@@ -57,7 +57,8 @@ absl::Status ArgumentHolds::Add(int replica, const Device& device,
   return absl::OkStatus();
 }
 
-absl::Status ArgumentHolds::TakeHold(Claim& claim) {
+[[gnu::always_inline]] inline absl::Status ArgumentHolds::TakeHold(
+    const Claim& claim) {
   if (claim.donate) {
     absl::Status refusal;
     if (!program_.parameters[claim.position]->donatable) {
@@ -66,7 +67,7 @@ absl::Status ArgumentHolds::TakeHold(Claim& claim) {
       ScopedHold hold =
           claim.buffer->GetBufferWithHold(ScopedHold::Type::kDonation);
       if (hold.ok() && hold.tracked().raw_buffer()->is_mutable()) {
-        claim.hold = std::move(hold);
+        holds_.push_back(std::move(hold));
         return absl::OkStatus();
       }
       refusal = hold.ok() ? InvalidArgument("it is donated, but is immutable")
@@ -74,8 +75,9 @@ absl::Status ArgumentHolds::TakeHold(Claim& claim) {
     }
     if (claim.strict) return refusal;
   }
-  claim.hold = claim.buffer->GetBufferWithHold(ScopedHold::Type::kUsage);
-  return claim.hold.ok() ? absl::OkStatus() : claim.hold.status();
+  const ScopedHold& hold = holds_.emplace_back(
+      claim.buffer->GetBufferWithHold(ScopedHold::Type::kUsage));
+  return hold.ok() ? absl::OkStatus() : hold.status();
 }
 
 absl::Status ArgumentHolds::Take() {
@@ -84,10 +86,11 @@ absl::Status ArgumentHolds::Take() {
       return std::pair(reinterpret_cast<uintptr_t>(claim.buffer),
                        claim.position);
     });
+    holds_.reserve(claims_.size());
   }
   for (size_t i = 0; i < claims_.size(); ++i) {
-    Claim& claim = claims_[i];
-    if (i + 1 == claims_.size() || claims_[i + 1].buffer != claim.buffer) {
+    const Claim& claim = claims_[i];
+    if (IsLastOfItsBuffer(i)) {
       if (const absl::Status status = TakeHold(claim); !status.ok()) {
         return InContext(status, NameOf(claim.position));
       }
@@ -109,14 +112,16 @@ absl::StatusOr<ValueList> ArgumentHolds::UnsetEvents(int replica) {
       if (!event->IsDefined()) unset.push_back(event);
     }
   };
-  for (Claim& claim : claims_) {
-    const ScopedHold hold = std::move(claim.hold);
-    if (claim.replica != replica || !hold.ok()) continue;
+  for (size_t i = 0, next_hold = 0; i < claims_.size(); ++i) {
+    if (!IsLastOfItsBuffer(i)) continue;
+    const ScopedHold& hold = holds_[next_hold++];
+    if (claims_[i].replica != replica) continue;
     add(hold.tracked().definition_events());
     if (hold.type() == ScopedHold::Type::kDonation) {
       add(hold.tracked().usage_events());
     }
   }
+  Release();
   // Many arguments tend to come from one run.
   std::ranges::sort(unset, {}, &Ref<AsyncValue>::get);
   unset.erase(std::ranges::unique(unset).begin(), unset.end());
@@ -126,20 +131,22 @@ absl::StatusOr<ValueList> ArgumentHolds::UnsetEvents(int replica) {
 void ArgumentHolds::Commit(
     absl::Span<Run* const> runs,
     absl::FunctionRef<void(int replica, int position)> on_unused_donation) {
-  for (size_t first = 0, last = 0; last < claims_.size(); ++last) {
-    Claim& claim = claims_[last];
-    if (!claim.hold.ok()) continue;
+  for (size_t first = 0, last = 0, next_hold = 0; last < claims_.size();
+       ++last) {
+    if (!IsLastOfItsBuffer(last)) continue;
+    const Claim& claim = claims_[last];
+    ScopedHold& hold = holds_[next_hold++];
     Run& run = *runs[claim.replica];
-    const bool donated = claim.hold.type() == ScopedHold::Type::kDonation;
+    const bool donated = hold.type() == ScopedHold::Type::kDonation;
     for (; first <= last; ++first) {
       run.arguments().Bind(*program_.parameters[claims_[first].position],
-                           claim.hold.tracked(), donated);
+                           hold.tracked(), donated);
     }
     if (donated) {
-      claim.hold.ConfirmDonation();
+      hold.ConfirmDonation();
     } else {
       if (claim.donate) on_unused_donation(claim.replica, claim.position);
-      claim.hold.ConvertUsageHold(run.completion().usage_event());
+      hold.ConvertUsageHold(run.completion().usage_event());
     }
   }
 }

@@ -36,7 +36,7 @@ class ArgumentHolds {
   absl::StatusOr<ValueList> UnsetEvents(int replica);
 
   absl::Status Take();
-  void Release() { claims_.clear(); }
+  void Release() { holds_.clear(); }
 
   // Gives each of `runs`, by replica, its arguments. It confirms donations, and
   // turns usage holds into the run's unset usage event. No hold is left.
@@ -51,16 +51,22 @@ class ArgumentHolds {
     int position;
     bool donate;
     bool strict;
-    ScopedHold hold;  // Of a buffer's claims, only the last has one.
   };
 
+  // Whether no later claim is on the same buffer, once they are sorted.
+  bool IsLastOfItsBuffer(size_t claim) const {
+    return claim + 1 == claims_.size() ||
+           claims_[claim + 1].buffer != claims_[claim].buffer;
+  }
   std::string NameOf(int position) const;
   absl::Status Mismatch(const Device& device, int position,
                         const Buffer* buffer) const;
-  absl::Status TakeHold(Claim& claim);
+  absl::Status TakeHold(const Claim& claim);
 
   const ProgramBody& program_;
   absl::InlinedVector<Claim, 4, PoolAllocator<Claim>> claims_;
+  // One for each buffer, in the order of the sorted claims.
+  absl::InlinedVector<ScopedHold, 4, PoolAllocator<ScopedHold>> holds_;
 };
 
 }  // namespace sluice::internal

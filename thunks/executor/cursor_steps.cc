@@ -68,14 +68,16 @@ absl::Status Cursor::FinishWaiting(const Step& step, DeviceEvent& event) const {
   return Tracing() ? TraceWait(*step.thunk, run_, stream, event, wait) : wait();
 }
 
-absl::Status Cursor::EnqueueAsSlice(const Thunk& thunk, Stream& stream) const {
+[[gnu::always_inline]] inline absl::Status Cursor::EnqueueAsSlice(
+    const Thunk& thunk, Stream& stream) const {
   if (!Tracing()) [[likely]]
     return Enqueue(thunk, stream);
   return TraceThunk(thunk, run_, stream,
                     [&] { return Enqueue(thunk, stream); });
 }
 
-absl::Status Cursor::Enqueue(const Thunk& thunk, Stream& stream) const {
+[[gnu::always_inline]] inline absl::Status Cursor::Enqueue(
+    const Thunk& thunk, Stream& stream) const {
   if (observer_ != nullptr) observer_->NameWork(thunk.info().name);
   absl::Status status = thunk.ExecuteOnStream(run_, stream);
   if (status.ok()) [[likely]]

@@ -97,7 +97,7 @@ void Run::Dispatch() {
 }
 
 // Returns what it has to wait for, or null when all thunks are enqueued.
-absl::StatusOr<Ref<AsyncValue>> Run::Advance() {
+[[gnu::always_inline]] inline absl::StatusOr<Ref<AsyncValue>> Run::Advance() {
   while (true) {
     if (aborted()) return completion().abort_status();
     if (phase_ != Phase::kThunks) {
@@ -111,7 +111,7 @@ absl::StatusOr<Ref<AsyncValue>> Run::Advance() {
 }
 
 // Takes one step towards the first thunk.
-absl::StatusOr<Ref<AsyncValue>> Run::Prepare() {
+[[gnu::always_inline]] inline absl::StatusOr<Ref<AsyncValue>> Run::Prepare() {
   Stream& stream = context_.stream(0);
   if (phase_ == Phase::kParked) {
     SLUICE_RETURN_IF_ERROR(arguments_.FirstError());

@@ -8,7 +8,8 @@
 namespace sluice::internal {
 
 // Returns whether the event still matters.
-bool RunArguments::AddDefinition(const Ref<DeviceEvent>& event) {
+[[gnu::always_inline]] inline bool RunArguments::AddDefinition(
+    const Ref<DeviceEvent>& event) {
   if (event->IsKnownComplete() && event->status().ok() &&
       (event->mark() == nullptr || event->mark()->status().ok())) {
     return false;

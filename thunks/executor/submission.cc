@@ -72,7 +72,8 @@ absl::Status Submission::WaitForEarlierRuns() {
   return absl::OkStatus();
 }
 
-void Submission::Commit(absl::Span<Execution> executions) {
+[[gnu::always_inline]] inline void Submission::Commit(
+    absl::Span<Execution> executions) {
   holds_.Commit(runs_, [&](int replica, int position) {
     executions[replica].unused_donations_.push_back(position);
   });

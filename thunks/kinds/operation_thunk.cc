@@ -27,10 +27,12 @@ absl::Status OperationThunk::ExecuteOnStream(RunContext& run,
                                              Stream& stream) const {
   if (operations_.empty()) return absl::OkStatus();
   std::array<void*, LaunchConfig::kMaxParameters> addresses;
+  const auto slots = run.memory().slots();
   size_t count = 0;
   for (const auto& [slot, offset] : places_) {
     addresses[count++] =
-        slot == kNoSlot ? nullptr : run.memory().Address(slot, offset);
+        slot == kNoSlot ? nullptr
+                        : static_cast<char*>(slots[slot]->address()) + offset;
   }
   return operations_[run.info().device_ordinal]->Enqueue(
       stream, {addresses.data(), count});
