@@ -52,22 +52,6 @@ std::vector<std::string> CommonOptions() {
   return options;
 }
 
-// Empty if there is no such program.
-std::string Locate(const std::string& name) {
-  const auto runs = [](const std::string& path) {
-    return access(path.c_str(), X_OK) == 0;
-  };
-  if (name.find('/') != std::string::npos) return runs(name) ? name : "";
-  std::string folders = Environment("PATH");
-  if (folders.empty()) folders = "/usr/bin:/bin";
-  for (const std::string_view folder :
-       absl::StrSplit(folders, ':', absl::SkipEmpty())) {
-    std::string path = absl::StrCat(folder, "/", name);
-    if (runs(path)) return path;
-  }
-  return "";
-}
-
 std::vector<char*> PointersTo(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
   for (std::string& text : strings) pointers.push_back(text.data());
@@ -159,12 +143,27 @@ std::vector<std::string> FilesMarkedIn(std::string_view preprocessed,
 
 }  // namespace
 
+std::string FindProgram(const std::string& name) {
+  const auto runs = [](const std::string& path) {
+    return access(path.c_str(), X_OK) == 0;
+  };
+  if (name.find('/') != std::string::npos) return runs(name) ? name : "";
+  std::string folders = Environment("PATH");
+  if (folders.empty()) folders = "/usr/bin:/bin";
+  for (const std::string_view folder :
+       absl::StrSplit(folders, ':', absl::SkipEmpty())) {
+    std::string path = absl::StrCat(folder, "/", name);
+    if (runs(path)) return path;
+  }
+  return "";
+}
+
 absl::StatusOr<HostCompiler> HostCompiler::Find() {
   std::vector<std::string> names = {Environment("SLUICE_CXX")};
   if (names[0].empty()) names = {"c++", "g++", "clang++"};
   for (const std::string& name : names) {
     HostCompiler compiler;
-    compiler.path_ = Locate(name);
+    compiler.path_ = FindProgram(name);
     if (compiler.path_.empty()) continue;
     SLUICE_ASSIGN_OR_RETURN(compiler.identity_, Identify(compiler.path_));
     return compiler;

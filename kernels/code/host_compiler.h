@@ -14,6 +14,10 @@
 
 namespace sluice::code {
 
+// The path of a program, looked up on the PATH unless its name has a slash.
+// Empty if there is no such program.
+std::string FindProgram(const std::string& name);
+
 // Source with its includes and macros expanded.
 struct Preprocessed {
   ScratchFolder folder;  // It holds the source, which errors quote.

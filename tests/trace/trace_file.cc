@@ -19,9 +19,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "gtest/gtest.h"
 #include "nlohmann/json.hpp"
+#include "sluice/kernels/code/host_compiler.h"
 
 namespace sluice::test {
 namespace {
@@ -130,13 +130,7 @@ class Checker {
 // The command for Perfetto's trace processor, or nothing if there is none.
 std::string PerfettoCommand() {
   if (const char* named = std::getenv("PERFETTO_TRACE_PROCESSOR")) return named;
-  const char* folders = std::getenv("PATH");
-  for (const std::string_view folder : absl::StrSplit(
-           folders != nullptr ? folders : "", ':', absl::SkipEmpty())) {
-    std::string file = absl::StrCat(folder, "/trace_processor_shell");
-    if (access(file.c_str(), X_OK) == 0) return file;
-  }
-  return "";
+  return code::FindProgram("trace_processor_shell");
 }
 
 void CheckWithPerfetto(const std::string& path, const TraceFile& trace) {
