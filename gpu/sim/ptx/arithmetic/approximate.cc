@@ -112,19 +112,22 @@ uint32_t FastLogarithm(Mode mode, uint32_t a) {
 }
 
 // 2^x to 36 bits, as far as a float can tell. Unlike std::exp2 it vectorises.
-double PowerOfTwo(float x) {
+double PowerOfTwo(double x) {
   // Adding this rounds to an integer, and leaves that in the low bits.
   constexpr double kAnchor = 0x1.8p52 + 1023;
-  x = x < -200 ? -200 : x;
-  x = x > 200 ? 200 : x;
+  x = std::abs(x) > 200 ? std::copysign(200.0, x) : x;
   const double anchored = x + kAnchor;
   const double rest = (x - (anchored - kAnchor)) * std::numbers::ln2;
-  double series = 1.0 / 362880;
-#pragma GCC unroll 9
-  for (const double term : {1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120,
-                            1.0 / 24, 1.0 / 6, 0.5, 1.0, 1.0}) {
-    series = series * rest + term;
-  }
+  const double square = rest * rest;
+  const double even =
+      1 +
+      square * (0.5 + square * (1.0 / 24 +
+                                square * (1.0 / 720 + square * (1.0 / 40320))));
+  const double odd =
+      1 + square * (1.0 / 6 +
+                    square * (1.0 / 120 +
+                              square * (1.0 / 5040 + square * (1.0 / 362880))));
+  const double series = even + odd * rest;
   return series * F64::Widen(F64::Narrow(anchored) << F64::kMantissaBits);
 }
 
@@ -144,11 +147,13 @@ template <typename F>
 uint32_t FastTanh(Mode mode, uint32_t a) {
   constexpr double kHalfBound = 1.009 * 0x1p-11;  // 2^-10.987
   const double x = F::Widen(a);
-  const double exact = std::tanh(x);
+  const double growth = PowerOfTwo(x * (2 * std::numbers::log2e));
+  const double exact = std::abs(x) < 0x1p-14 ? x : (growth - 1) / (growth + 1);
   const double bound = std::is_same_v<F, F32>   ? std::abs(exact) * 0x1p-11
                        : std::is_same_v<F, F16> ? kHalfBound
                                                 : 0x1p-8;
-  const bool special = std::isinf(x) || (a & F::kInfinity) == 0;
+  const bool special = (std::abs(x) < F::Widen(F::kLeastNormal)) |
+                       (std::abs(x) > std::numeric_limits<float>::max());
   return StrayWithinOne<F>(mode, a, exact, special ? 0 : bound);
 }
 
@@ -207,7 +212,7 @@ void DecodeApproximation(Draft& draft) {
   if (type != Type::kF32) return DecodeHalfApproximation(draft, type);
   if (family == "tanh") {
     draft.Needs(75, 70);
-    return draft.Computes(Scalar<FastTanh<F32>>(), type, {type});
+    return draft.Computes(Vectorised<FastTanh<F32>>(), type, {type});
   }
   TakeFlush(draft, type);
   if (family == "div") {

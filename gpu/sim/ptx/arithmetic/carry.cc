@@ -53,6 +53,11 @@ void SumWithCarry(const Operands& operands) {
 void DecodeCarry(Draft& draft) {
   using enum Type;
   const std::string_view family = draft.family();
+  // The assembler takes these, though the manual gives them no meaning.
+  if (family.ends_with('c') &&
+      draft.opcode().TakeOneOf({"u16", "s16", "sat"})) {
+    draft.Unimplemented("a carry into a 16-bit or saturated sum");
+  }
   const Type type = draft.TakeType({kU32, kS32, kU64, kS64});
   draft.TakeFlag("cc", kWritesCarry);
   if (family.ends_with('c')) draft.SetFlags(kReadsCarry);

@@ -139,7 +139,7 @@ void AddNumberResult(Draft& draft, Type result, Type source) {
   draft.Require(IsPair(source)   ? word || result == source
                 : result == kF32 ? !narrow
                 : result == kF16 || result == kBf16
-                    ? source != kBf16
+                    ? source != kBf16 || result == kBf16
                     : word || (narrow && IsInteger(result)),
                 "it cannot give that type for such sources");
   if (narrow && IsInteger(result)) draft.Needs(53, 65);
@@ -187,6 +187,9 @@ void DecodeComparison(Draft& draft) {
   if (IsBfloat(type)) draft.Needs(90, 78);
 
   const bool wrote_pair = draft.written(0).kind == OperandShape::Kind::kPair;
+  if (result == kPred && IsPair(type) && !wrote_pair) {
+    draft.Unimplemented("one predicate for a pair of values");
+  }
   if (result != kPred) {
     AddNumberResult(draft, result, type);
   } else if (IsPair(type) || (wrote_pair && type != kF16 && type != kBf16)) {

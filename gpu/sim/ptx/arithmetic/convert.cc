@@ -198,15 +198,14 @@ void TakeConversionModifiers(Draft& draft, Type to, Type from) {
     draft.Require(whole || to == from, "it needs a rounding, such as .rzi");
   } else if (IsInteger(from) || BytesOf(to) < BytesOf(from)) {
     draft.Require(TakeRounding(draft), "it needs a rounding, such as .rn");
-  } else if (BytesOf(to) == BytesOf(from)) {
+  } else if (from == kBf16 || to == kBf16) {
     TakeRounding(draft);
   }
 }
 
 void NoteBfloatNeeds(Draft& draft, Type to, Type from) {
   const Mode mode = {draft.flags()};
-  if (to == Type::kBf16 && from == Type::kF32 && !mode.Has(kFlush) &&
-      RoundingOf(mode.flags) <= Rounding::kTowardZero) {
+  if (to == Type::kBf16 && from == Type::kF32) {
     draft.Needs(80, 70);
   } else if (to == Type::kF32 && from == Type::kBf16 && !mode.Has(kFlush)) {
     draft.Needs(80, 71);
@@ -234,8 +233,9 @@ void DecodeConversion(Draft& draft) {
   NoteBfloatNeeds(draft, to, from);
   draft.SetFlags(static_cast<uint32_t>(to) << kToShift |
                  static_cast<uint32_t>(from) << kFromShift);
-  draft.Add({to, Form::Operand::Role::kResult, to != kBf16});
-  draft.Add({from, Form::Operand::Role::kSource, from != kBf16});
+  if (to != kBf16 && from != kBf16) draft.AllowWiderRegisters();
+  draft.AddResult(to);
+  draft.AddSource(from);
 
   if (const Compute common = CommonConversion({draft.flags()}, to, from)) {
     draft.Computes(common);

@@ -104,11 +104,11 @@ void DecodeToTf32(Draft& draft) {
 
 void DecodeToHalves(Draft& draft, Type to) {
   using enum Type;
-  draft.Needs(80, 70);
   draft.SetFlags(draft.TakeOneOf({"rn", "rz"}));
-  draft.TakeFlag("relu", kRelu);
-  if (draft.TakeFlag("satfinite", kFinite)) draft.Needs(80, 81);
+  if (draft.TakeFlag("relu", kRelu) || to != kF16) draft.Needs(80, 70);
+  if (draft.TakeFlag("satfinite", kFinite)) draft.Needs(0, 81);
   if (IsBfloat(to)) draft.SetFlags(kAsBfloat);
+  if (IsHalf(to)) draft.AllowWiderRegisters();
   if (!IsPair(to)) return draft.Computes(Scalar<NarrowOne>(), to, {kF32});
   draft.Computes(draft.flags() & (kRoundingBits | kFinite)
                      ? Scalar<NarrowTwo<16>>()
@@ -159,6 +159,7 @@ void DecodeNarrowConversion(Draft& draft, Type to, Type from) {
 void DecodePackingConversion(Draft& draft) {
   using enum Type;
   draft.TakeOneOf({"sat"});
+  draft.AllowWiderRegisters();
   const int field =
       draft.TakeOneOf({"u2", "s2", "u4", "s4", "u8", "s8", "u16", "s16"});
   const int width = 2 << (field / 2);

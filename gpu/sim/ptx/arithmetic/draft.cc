@@ -68,17 +68,18 @@ void Draft::Needs(int target, int version) {
   form_.least_version = std::max(form_.least_version, version);
 }
 
-void Draft::Add(Form::Operand operand, OperandShape shape) {
+void Draft::Add(Type type, Form::Operand::Role role, OperandShape shape) {
   expected_.push_back(shape);
-  form_.operands.insert(form_.operands.end(), shape.count, operand);
+  form_.operands.insert(form_.operands.end(), shape.count,
+                        {type, role, may_be_wider_});
 }
 
 void Draft::AddResult(Type type, OperandShape shape) {
-  Add({type, Form::Operand::Role::kResult}, shape);
+  Add(type, Form::Operand::Role::kResult, shape);
 }
 
 void Draft::AddSource(Type type, OperandShape shape) {
-  Add({type, Form::Operand::Role::kSource}, shape);
+  Add(type, Form::Operand::Role::kSource, shape);
 }
 
 void Draft::AddPair(Type first, Type second) {

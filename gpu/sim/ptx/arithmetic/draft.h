@@ -55,8 +55,10 @@ class Draft {
   void Needs(int target, int version);
   void NeedsWholeWarp() { form_.needs_whole_warp = true; }
 
+  // It holds for the operands that are added afterwards.
+  void AllowWiderRegisters() { may_be_wider_ = true; }
+
   // These add operands, in the order of the text.
-  void Add(Form::Operand operand, OperandShape shape = {});
   void AddResult(Type type, OperandShape shape = {});
   void AddSource(Type type, OperandShape shape = {});
   void AddPair(Type first, Type second);
@@ -72,9 +74,12 @@ class Draft {
   absl::StatusOr<Form> Finish() &&;
 
  private:
+  void Add(Type type, Form::Operand::Role role, OperandShape shape);
+
   Opcode opcode_;
   absl::Span<const OperandShape> written_;
   absl::InlinedVector<OperandShape, 6> expected_;
+  bool may_be_wider_ = false;
   Form form_;
   absl::Status status_;
 };

@@ -47,27 +47,27 @@ BitsOf<F> CopySign(Mode, BitsOf<F> sign, BitsOf<F> magnitude) {
   return (sign & F::kSign) | (magnitude & ~F::kSign);
 }
 
-template <auto kFunction, typename... Sources>
-auto WithoutModifiers(Mode, Sources... sources) {
-  return kFunction({}, sources...);
+template <auto kFunction, uint32_t kFlags, typename... Sources>
+auto WithFlags(Mode, Sources... sources) {
+  return kFunction({kFlags}, sources...);
 }
 
-template <auto kFunction, typename Result, typename... Sources>
-Compute Unmodified(Result (*)(Mode, Sources...)) {
-  return Vectorised<WithoutModifiers<kFunction, Sources...>>();
+// A loop that is compiled for just these flags.
+template <auto kFunction, uint32_t kFlags, typename Result, typename... Sources>
+Compute LoopFor(Result (*)(Mode, Sources...)) {
+  return Vectorised<WithFlags<kFunction, kFlags, Sources...>>();
 }
 
-// The loop for a function of one format. The commonest instructions of all have
-// no modifiers, and get one that does not look for any.
+// The loop for a function of one format. Most instructions have no modifiers,
+// and get one that does not look for any.
 template <typename F, auto kFunction>
 Compute FloatLoop(uint32_t flags) {
   if constexpr (F::kMantissaBits < F32::kMantissaBits) {
-    return Vectorised<kOnHalves<kFunction>>();
+    constexpr auto kHalves = kOnHalves<kFunction>;
+    return flags == 0 ? LoopFor<kHalves, 0>(kHalves) : Vectorised<kHalves>();
   } else {
-    if constexpr (std::is_same_v<F, F32>) {
-      if (flags == 0) return Unmodified<kFunction>(kFunction);
-    }
-    return Rounded<kFunction>(flags);
+    return flags == 0 ? LoopFor<kFunction, 0>(kFunction)
+                      : Rounded<kFunction>(flags);
   }
 }
 
@@ -89,6 +89,9 @@ bool TakeHalfModifiers(Draft& draft, Type type, bool fused) {
     draft.TakeFlag("sat", kSaturate);
   }
   if (fused && draft.opcode().Take("oob")) draft.Unimplemented(".oob");
+  if (fused && IsBfloat(type) && draft.opcode().TakeOneOf({"rz", "rm", "rp"})) {
+    draft.Unimplemented("directed rounding of .bf16 sums");
+  }
   return draft.opcode().Take("rn");
 }
 
@@ -121,7 +124,7 @@ void DecodeRoundedFunction(Draft& draft) {
   }
   const std::string_view family = draft.family();
   const Type type = draft.TakeType({Type::kF32, Type::kF64});
-  TakeFlush(draft, type);
+  if (type == Type::kF32 || family == "rcp") draft.TakeFlag("ftz", kFlush);
   draft.Require(TakeRounding(draft), "it needs .approx or a rounding");
   const auto choose = [&]<typename F>(F) {
     return family == "div"   ? Rounded<FloatQuotient<F>>(draft.flags())

@@ -1,5 +1,6 @@
 // Instructions that copy bits: moves, packing, permutations and selections.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -54,9 +55,28 @@ Compute PackOrUnpack(bool packs) {
                : Widest<UnpackParts<Whole, Part>>();
 }
 
-void DecodeVectorMove(Draft& draft, bool packs) {
+Compute CopyFor(Type type) {
+  return ForWidth(type, []<typename T>(T) { return Vectorised<Copy<T>>(); });
+}
+
+// The flags are the length. All is read before anything is written.
+template <typename T>
+void CopyVector(const Operands& operands) {
+  const int count = static_cast<int>(operands.flags);
+  T values[4][kWarpSize];
+  for (int i = 0; i < count; ++i)
+    std::copy_n(operands.At<T>(count + i), kWarpSize, values[i]);
+  for (int i = 0; i < count; ++i) WriteActive(operands, i, values[i]);
+}
+
+void DecodePackingMove(Draft& draft, bool packs) {
   using enum Type;
   const Type type = draft.TakeType({kB16, kB32, kB64});
+  if (draft.written(packs).count == 1) {
+    draft.AddResult(type, packs ? OperandShape{} : VectorOf(1));
+    draft.AddSource(type, packs ? VectorOf(1) : OperandShape{});
+    return draft.Computes(CopyFor(type));
+  }
   const int count = type != kB16 && draft.written(packs).count == 4 ? 4 : 2;
   const int part_bytes = BytesOf(type) / count;
   const Type part = part_bytes == 1 ? kB8 : part_bytes == 2 ? kB16 : kB32;
@@ -129,18 +149,26 @@ Type TakeSelectedType(Draft& draft) {
 }  // namespace
 
 void DecodeMove(Draft& draft) {
+  if (const std::optional<int> index = draft.opcode().TakeOneOf({"v2", "v4"})) {
+    const int count = 2 << *index;
+    const Type type = TakeSelectedType(draft);
+    draft.Require(count * BytesOf(type) <= 16, "the vector is too long");
+    draft.SetFlags(count);
+    draft.AddResult(type, VectorOf(count));
+    draft.AddSource(type, VectorOf(count));
+    return draft.Computes(BytesOf(type) == 8 ? CopyVector<uint64_t>
+                                             : CopyVector<uint32_t>);
+  }
   for (const int operand : {0, 1}) {
     if (draft.written(operand).kind == OperandShape::Kind::kVector) {
-      return DecodeVectorMove(draft, operand == 1);
+      return DecodePackingMove(draft, operand == 1);
     }
   }
   if (draft.opcode().Take("pred")) {
     return draft.Computes(CopyPredicate, Type::kPred, {Type::kPred});
   }
   const Type type = TakeSelectedType(draft);
-  draft.Computes(
-      ForWidth(type, []<typename T>(T) { return Vectorised<Copy<T>>(); }), type,
-      {type});
+  draft.Computes(CopyFor(type), type, {type});
 }
 
 void DecodePermute(Draft& draft) {

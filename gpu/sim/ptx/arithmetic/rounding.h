@@ -3,6 +3,7 @@
 #ifndef SLUICE_GPU_SIM_PTX_ARITHMETIC_ROUNDING_H_
 #define SLUICE_GPU_SIM_PTX_ARITHMETIC_ROUNDING_H_
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 
@@ -62,19 +63,14 @@ uint64_t Encode(Encoding encoding, Rounding rounding, double value);
 // The integer next to a value in that direction, with the value's sign.
 template <typename T>
 T RoundToInteger(Rounding rounding, T value) {
-  // Adding this leaves no bits for a fraction.
-  constexpr T kWhole = sizeof(T) == 4 ? 0x1p23 : 0x1p52;
-  const T magnitude = std::abs(value);
-  const T nearest = std::copysign(magnitude + kWhole - kWhole, value);
-  // The conditions are numbers, because a loop over these then vectorises.
-  const T to_zero = rounding == Rounding::kTowardZero;
-  const T down = rounding == Rounding::kDown;
-  const T up = rounding == Rounding::kUp;
-  const T fall = value > 0 ? down + to_zero : down;
-  const T rise = value < 0 ? up + to_zero : up;
-  const T result =
-      nearest - (nearest > value ? fall : 0) + (nearest < value ? rise : 0);
-  return magnitude < kWhole ? std::copysign(result, value) : value;
+  // Masks choose among the four, because a loop over this then vectorises.
+  const auto only_if = [&](Rounding which, T whole) {
+    return CellOf(whole) & (Cell<T>{0} - Cell<T>{rounding == which});
+  };
+  return std::bit_cast<T>(only_if(Rounding::kNearest, std::rint(value)) |
+                          only_if(Rounding::kTowardZero, std::trunc(value)) |
+                          only_if(Rounding::kDown, std::floor(value)) |
+                          only_if(Rounding::kUp, std::ceil(value)));
 }
 
 }  // namespace sluice::sim::ptx::arithmetic
