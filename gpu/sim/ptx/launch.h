@@ -97,8 +97,9 @@ struct Fault {
 
   Kind kind = Kind::kTrap;
 
-  // For people. It starts in lower case, names all that the fields below hold,
-  // and may have several lines, of which the later ones are indented.
+  // For people. It starts in lower case, names all that the fields below hold
+  // but not the kernel, and may have several lines, of which the later ones are
+  // indented.
   std::string message;
   std::string fix;
 

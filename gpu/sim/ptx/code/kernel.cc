@@ -1,0 +1,109 @@
+#include "sluice/gpu/sim/ptx/code/kernel.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "sluice/gpu/sim/ptx/code/decode.h"
+#include "sluice/gpu/sim/ptx/syntax/refusal.h"
+
+namespace sluice::sim::ptx {
+namespace {
+
+// A GPU keeps the start of shared memory for itself.
+constexpr uint32_t kFirstSharedOffset = 1024;
+constexpr uint64_t kMostStaticSharedBytes = 227 << 10;
+
+bool MayWait(const Function& function) {
+  return std::ranges::any_of(function.code, [&](const Instruction& each) {
+    if (each.action != Action::kLoad && each.action != Action::kAtomic) {
+      return false;
+    }
+    const Access& access = function.accesses[each.detail];
+    return access.is_strong && access.space != Space::kShared;
+  });
+}
+
+void PlaceShared(const std::vector<const Function*>& functions, int line,
+                 Kernel& kernel) {
+  uint64_t offset = kFirstSharedOffset;
+  uint64_t packed = 0;
+  uint32_t dynamic_alignment = 16;
+  std::vector<const char*> dynamic;
+  for (const Function* function : functions) {
+    for (const SharedVariable& variable : function->shared) {
+      if (variable.is_dynamic) {
+        dynamic_alignment = std::max(dynamic_alignment, variable.alignment);
+        dynamic.push_back(variable.name.data());
+        continue;
+      }
+      if (kernel.shared_offsets.contains(variable.name.data())) continue;
+      packed = AlignUp(packed, variable.alignment) + variable.bytes;
+      if (packed > kMostStaticSharedBytes) {
+        RefuseAsInvalid(line, kernel.entry->name, " declares more than ",
+                        kMostStaticSharedBytes, " bytes of shared memory");
+      }
+      offset = AlignUp(offset, variable.alignment);
+      kernel.shared_offsets[variable.name.data()] = offset;
+      kernel.shared.push_back({variable, static_cast<uint32_t>(offset)});
+      offset += variable.bytes + kGapBytes;
+    }
+  }
+  kernel.signature.static_shared_bytes = packed;
+  kernel.dynamic_shared_offset = AlignUp(offset, dynamic_alignment);
+  for (const char* name : dynamic) {
+    kernel.shared_offsets[name] = kernel.dynamic_shared_offset;
+  }
+}
+
+}  // namespace
+
+const Function& Linker::Decoded(int index) {
+  std::unique_ptr<Function>& function = functions_[index];
+  if (function == nullptr) {
+    function = std::make_unique<Function>(
+        Decode(module_, module_.text().functions[index]));
+  }
+  return *function;
+}
+
+// An indirect call may reach any function that is no kernel.
+std::vector<int> Linker::Reachable(int index) {
+  const std::vector<FunctionText>& texts = module_.text().functions;
+  std::vector<int> reached = {index};
+  absl::flat_hash_set<int> seen = {index};
+  const auto reach = [&](int other) {
+    if (texts[other].body && !texts[other].is_kernel &&
+        seen.insert(other).second) {
+      reached.push_back(other);
+    }
+  };
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (const Call& call : Decoded(reached[i]).calls) {
+      if (call.function != Call::kIndirect) {
+        reach(call.function);
+      } else if (seen.insert(Call::kIndirect).second) {
+        for (int other = 0; other < std::ssize(texts); ++other) reach(other);
+      }
+    }
+  }
+  return reached;
+}
+
+Kernel Linker::Link(int index) {
+  const FunctionText& text = module_.text().functions[index];
+  Kernel kernel = {&module_, &Decoded(index), ReadSignature(text)};
+  std::vector<const Function*> functions;
+  for (const int each : Reachable(index)) {
+    functions.push_back(&Decoded(each));
+    kernel.functions[each] = functions.back();
+    kernel.may_wait |= MayWait(*functions.back());
+  }
+  PlaceShared(functions, text.line, kernel);
+  return kernel;
+}
+
+}  // namespace sluice::sim::ptx
