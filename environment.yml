@@ -12,5 +12,7 @@ dependencies:
   - libboost=1.91.0
   - libboost-headers=1.91.0
   - libprotobuf=6.33.5
+  - lz4-c=1.10.0
   - nlohmann_json=3.12.0
   - openblas=0.3.34=pthreads*
+  - zstd=1.5.7

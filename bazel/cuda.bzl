@@ -26,6 +26,18 @@ cuda_archs_flag = rule(
     build_setting = config.string_list(flag = True),
 )
 
+def _number(arch):
+    return int(arch.partition("_")[2].rstrip("af"))
+
+def _with_simulated_arch(archs):
+    """Adds the PTX that the simulator runs: the newest that an H100 can.
+
+    nvcc makes that text on its way to the machine code, so it costs no time.
+    """
+    usable = sorted([arch for arch in archs if _number(arch) <= 90], key = _number)
+    ptx = "compute_" + (usable[-1].partition("_")[2] if usable else "75")
+    return archs if ptx in archs else archs + [ptx]
+
 def _run_nvcc(ctx, src, out, options):
     context = ctx.attr.library[CcInfo].compilation_context
     args = ctx.actions.args()
@@ -34,7 +46,7 @@ def _run_nvcc(ctx, src, out, options):
     # Left to itself, nvcc fuses a multiply with an add in one kernel and not in
     # the next, so a value that both compute would round in two ways.
     args.add("--fmad=false")
-    for arch in ctx.attr._archs[_CudaArchsInfo].archs:
+    for arch in _with_simulated_arch(ctx.attr._archs[_CudaArchsInfo].archs):
         args.add("--generate-code=arch=compute_{},code={}".format(arch.partition("_")[2], arch))
     args.add_all(context.defines, format_each = "-D%s")
     args.add_all(context.includes, format_each = "-I%s")
@@ -144,7 +156,7 @@ def sluice_cuda_fatbin(name, src, symbol, hdrs = [], deps = [], copts = [], **kw
         **kwargs
     )
 
-def _nvcc_shared_impl(ctx):
+def _nvcc_objects_impl(ctx):
     objects = []
     for src in ctx.files.srcs:
         objects.append(ctx.actions.declare_file("{}/{}.o".format(ctx.label.name, src.basename)))
@@ -154,15 +166,24 @@ def _nvcc_shared_impl(ctx):
             "--compress-mode=size",
             "--compiler-options=-fPIC,-fvisibility=hidden",
         ])
+    return [DefaultInfo(files = depset(objects))]
+
+_nvcc_objects = rule(
+    implementation = _nvcc_objects_impl,
+    attrs = _NVCC_ATTRS | {"srcs": attr.label_list(allow_files = [".cu", ".cc"])},
+)
+
+def _nvcc_shared_impl(ctx):
     library = ctx.actions.declare_file(ctx.label.name + "/" + ctx.attr.soname)
     args = ctx.actions.args()
-    args.add_all(["--shared", "--cudart=static", "--no-device-link", "-o", library])
-    args.add("--linker-options=--exclude-libs=ALL,--strip-all,-z,nodelete,-soname=" + ctx.attr.soname)
-    args.add_all(objects)
+    args.add_all(["--shared", "--cudart=" + ctx.attr.cudart, "--no-device-link", "-o", library])
+    args.add("--linker-options=--exclude-libs=ALL,--strip-all,-z,defs,-z,nodelete,-soname=" + ctx.attr.soname)
+    args.add_all(ctx.files.exports, format_each = "--linker-options=--version-script=%s")
+    args.add_all(ctx.files.objects)
     ctx.actions.run(
         executable = ctx.executable._nvcc,
         arguments = [args],
-        inputs = objects,
+        inputs = ctx.files.objects + ctx.files.exports,
         outputs = [library],
         mnemonic = "NvccLink",
         use_default_shell_env = True,
@@ -171,9 +192,12 @@ def _nvcc_shared_impl(ctx):
 
 _nvcc_shared = rule(
     implementation = _nvcc_shared_impl,
-    attrs = _NVCC_ATTRS | {
+    attrs = {
+        "cudart": attr.string(),
+        "exports": attr.label(allow_single_file = True),
+        "objects": attr.label_list(),
         "soname": attr.string(),
-        "srcs": attr.label_list(allow_files = [".cu"]),
+        "_nvcc": _NVCC_ATTRS["_nvcc"],
     },
 )
 
@@ -187,31 +211,53 @@ _built_once = rule(
     attrs = {"src": attr.label(allow_single_file = True, cfg = "exec")},
 )
 
-def sluice_cuda_shared_library(name, soname, srcs, hdrs, private_hdrs = [], deps = [], copts = [], **kwargs):
+def sluice_cuda_shared_library(
+        name,
+        soname,
+        srcs,
+        hdrs,
+        private_hdrs = [],
+        deps = [],
+        copts = [],
+        runtime_for = None,
+        exports = None,
+        **kwargs):
     """Host and device code in a shared library with a private CUDA runtime.
 
     It loads on a machine without CUDA, and exports only what its sources give
     default visibility, so a program may use another CUDA runtime as well.
 
     Args:
-      name: The name of the C++ library that links it.
+      name: The name of the C++ library that links it. NAME_api has its headers
+        alone.
       soname: The file's name.
-      srcs: .cu files.
+      srcs: .cu and .cc files.
       hdrs: Headers for dependents, which need no nvcc.
       private_hdrs: Other headers of this package that `srcs` include.
       deps: Libraries that have only headers.
       copts: More options for nvcc.
+      runtime_for: Another library of this kind. Its objects are linked again
+        here, with `srcs` in place of NVIDIA's runtime.
+      exports: A version script for the linker.
       **kwargs: Passed to `sluice_cc_library`.
     """
     private = {"tags": ["manual"], "visibility": ["//visibility:private"]}
-    sluice_cc_library(name = name + "_headers", hdrs = hdrs + private_hdrs, deps = deps, **private)
+    shared = private | {"visibility": kwargs.get("visibility")}
+    objects = [name + "_objects"]
+    if runtime_for:
+        other = native.package_relative_label(runtime_for)
+        objects.append(other.same_package_label(other.name + "_objects"))
+        deps = deps + [other.same_package_label(other.name + "_api")]
+    sluice_cc_library(name = name + "_api", hdrs = hdrs, deps = deps, **shared)
+    sluice_cc_library(name = name + "_headers", hdrs = private_hdrs, deps = [name + "_api"], **private)
+    _nvcc_objects(name = name + "_objects", srcs = srcs, copts = copts, library = name + "_headers", **shared)
     _nvcc_shared(
         name = name + "_nvcc",
-        srcs = srcs,
-        copts = copts,
-        library = name + "_headers",
+        cudart = "none" if runtime_for else "static",
+        exports = exports,
+        objects = objects,
         soname = soname,
         **private
     )
     _built_once(name = name + "_file", src = name + "_nvcc", **private)
-    sluice_cc_library(name = name, srcs = [name + "_file"], hdrs = hdrs, deps = deps, **kwargs)
+    sluice_cc_library(name = name, srcs = [name + "_file"], deps = [name + "_api"], **kwargs)

@@ -43,6 +43,13 @@ def sluice_dependencies():
         "lib/libz.so.1",
     ])
     _installed("nlohmann_json", ["include/nlohmann"])
+    _installed("sluice_compression", [
+        "include/lz4.h",
+        "include/zstd.h",
+        "include/zstd_errors.h",
+        "lib/liblz4.so.1",
+        "lib/libzstd.so.1",
+    ])
     _installed("sluice_openblas", [
         "include/cblas.h",
         "include/openblas_config.h",

@@ -25,6 +25,13 @@ using internal::StreamOperation;
 constexpr int64_t kThreadsPerBlock = 256;
 constexpr int64_t kMaxBlocks = 1 << 16;  // Kernels stride over the rest.
 
+// Every kernel must write all of its outputs, but for one of the built-in ones.
+Outputs OutputsOf(const Kernel& kernel) {
+  return kernel.gpu_function.starts_with("sluice_write_window_")
+             ? Outputs::kUpdated
+             : Outputs::kFilled;
+}
+
 class KernelOperation final : public StreamOperation {
  public:
   KernelOperation(GpuStream& stream, CUfunction function, const Kernel& kernel,
@@ -32,6 +39,7 @@ class KernelOperation final : public StreamOperation {
       : stream_(stream),
         function_(function),
         host_form_(kernel.host),
+        outputs_(OutputsOf(kernel)),
         args_(internal::ArgsOf(kernel)),
         blocks_(
             std::min(kMaxBlocks, (kernel.count - 1) / kThreadsPerBlock + 1)) {
@@ -55,7 +63,7 @@ class KernelOperation final : public StreamOperation {
       for (size_t i = 0; i < operands.size(); ++i)
         accesses[i].data = operands[i];
       annotations->DescribeLaunch(host_form_,
-                                  {accesses.data(), operands.size()});
+                                  {accesses.data(), operands.size()}, outputs_);
     }
     void* parameter = &args;
     return static_cast<KernelTarget&>(stream).Launch(
@@ -73,6 +81,7 @@ class KernelOperation final : public StreamOperation {
   GpuStream& stream_;
   CUfunction const function_;
   const HostKernel host_form_;
+  const Outputs outputs_;
   const KernelArgs args_;
   const unsigned blocks_;
   std::array<MemoryAccess, KernelArgs::kMaxOperands> accesses_{};

@@ -17,7 +17,7 @@
 namespace sluice::gpu {
 namespace {
 
-absl::StatusOr<std::string> BytesOf(const KernelCode& forms, int capability,
+absl::StatusOr<std::string> BytesOf(const KernelCode& forms, CodeTarget target,
                                     const code::DiskCache& cache) {
   if (!forms.cubin.empty()) {
     SLUICE_RETURN_IF_ERROR(internal::InContext(code::CheckGpuImage(forms.cubin),
@@ -25,7 +25,7 @@ absl::StatusOr<std::string> BytesOf(const KernelCode& forms, int capability,
     return forms.cubin;
   }
   if (forms.ptx.empty()) {
-    return CompileWithNvrtc(forms.cuda_source, capability, cache);
+    return CompileWithNvrtc(forms.cuda_source, target, cache);
   }
   // The driver tells the kinds apart by their first bytes.
   if (forms.ptx.starts_with(code::kElfMagic) ||
@@ -40,12 +40,12 @@ absl::StatusOr<std::string> BytesOf(const KernelCode& forms, int capability,
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const DeviceImage>> ImageOf(
-    const internal::KernelModule& module, int capability,
+    const internal::KernelModule& module, CodeTarget target,
     const code::DiskCache& cache) {
   const KernelCode& forms = module.code;
   const auto make = [&]() -> absl::StatusOr<DeviceImage> {
     SLUICE_ASSIGN_OR_RETURN(std::string bytes,
-                            BytesOf(forms, capability, cache));
+                            BytesOf(forms, target, cache));
     std::string digest = code::Sha256(bytes);
     return DeviceImage{std::move(bytes), std::move(digest)};
   };
@@ -61,7 +61,7 @@ absl::StatusOr<std::shared_ptr<const DeviceImage>> ImageOf(
   }
   static absl::NoDestructor<code::Memo<DeviceImage>> images;
   return images->Get(
-      absl::StrCat(code::DigestOf(module), " ", *includes, " ", capability),
+      absl::StrCat(code::DigestOf(module), " ", *includes, " ", target.capability, target.ptx ? " PTX" : ""),
       make);
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "sluice/gpu/code/nvrtc.h"
 #include "sluice/kernels/code/disk_cache.h"
 #include "sluice/runtime/ops/launch_config.h"
 
@@ -16,11 +17,11 @@ struct DeviceImage {
   std::string digest;
 };
 
-// The GPU form of `module`, which has one, for a compute capability such as 90.
+// The GPU form of `module`, which has one, for the target.
 // Callers that hold the result share it, so source is compiled once, or again
 // if a file that it includes has changed.
 absl::StatusOr<std::shared_ptr<const DeviceImage>> ImageOf(
-    const internal::KernelModule& module, int capability,
+    const internal::KernelModule& module, CodeTarget target,
     const code::DiskCache& cache);
 
 }  // namespace sluice::gpu

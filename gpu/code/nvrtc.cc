@@ -145,22 +145,23 @@ std::optional<code::IncludedFiles> NvrtcIncludes(const std::string& source) {
 }
 
 absl::StatusOr<std::string> CompileWithNvrtc(const std::string& source,
-                                             int capability,
+CodeTarget target,
                                              const code::DiskCache& cache) {
   SLUICE_RETURN_IF_ERROR(Api().status());
   const Nvrtc& api = *Api();
-  const auto newer = std::ranges::upper_bound(api.archs, capability);
+  const auto newer = std::ranges::upper_bound(api.archs, target.capability);
   if (newer == api.archs.begin()) {
     return absl::UnavailableError(
-        absl::StrCat("NVRTC cannot compile for sm_", capability));
+        absl::StrCat("NVRTC cannot compile for sm_", target.capability));
   }
   const int arch = *(newer - 1);
-  const bool to_cubin = arch == capability;
+  const bool to_cubin = arch == target.capability && !target.ptx;
   // Left to itself, NVRTC fuses a multiply with an add in one kernel and not in
   // the next, so a value that both compute would round in two ways.
   std::vector<std::string> options = {
       "--std=c++20", "--fmad=false",
       absl::StrCat("--gpu-architecture=", to_cubin ? "sm_" : "compute_", arch)};
+  if (target.ptx) options.emplace_back("--generate-line-info");
   for (const std::string& folder : api.header_folders) {
     options.push_back("--include-path=" + folder);
   }

@@ -12,11 +12,16 @@
 
 namespace sluice::gpu {
 
-// A cubin for a compute capability such as 90, or PTX for a card that is newer
-// than the compiler. An error in the source is INVALID_ARGUMENT, with the log.
+struct CodeTarget {
+  int capability = 0;  // Such as 90.
+  bool ptx = false;    // Asks for PTX, with the source's lines marked in it.
+};
+
+// A cubin, unless the target asks for PTX or is newer than the compiler. An
+// error in the source is INVALID_ARGUMENT, with the log.
 // No multiply is fused with an add, unless the source calls `fma`.
 absl::StatusOr<std::string> CompileWithNvrtc(const std::string& source,
-                                             int capability,
+                                             CodeTarget target,
                                              const code::DiskCache& cache);
 
 // Every file that NVRTC could read for this source, if that can be told.

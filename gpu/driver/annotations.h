@@ -24,6 +24,9 @@ namespace sluice::gpu {
 // What the simulator needs to run and check one launch. Opaque to the backend.
 class LaunchModel;
 
+// Whether a kernel must write all of its outputs, or may read and write any.
+enum class Outputs : bool { kFilled, kUpdated };
+
 class Annotations : public internal::MemoryObserver {
  public:
   // Gives a stream its role on its device, such as "compute" or "upload".
@@ -34,20 +37,21 @@ class Annotations : public internal::MemoryObserver {
   virtual void ExpectStream(CUdevice device, std::string_view name) = 0;
 
   // Describes this thread's next launch or kernel node, whose only parameter is
-  // a KernelArgs. `body` is null for a kernel with no host form.
+  // a KernelArgs. The host form may be null, and runs only if there is no PTX.
   virtual void DescribeLaunch(
-      HostKernel body, absl::Span<const internal::MemoryAccess> accesses) = 0;
+      HostKernel host_form, absl::Span<const internal::MemoryAccess> accesses, Outputs outputs) = 0;
 
   // The same for a kernel that a program carries, in two steps. The first is
-  // for load time: it may compile the kernel for the host, and keep the code in
-  // `cache_folder` unless that is empty.
+  // for load time: it checks the launch against the function, and may compile
+  // the host form and keep the code in `cache_folder` unless that is empty.
   virtual absl::StatusOr<std::shared_ptr<const LaunchModel>> ModelLaunch(
-      const internal::LaunchConfig& config,
+      CUfunction function, const internal::LaunchConfig& config,
       const std::string& cache_folder) = 0;
   virtual void DescribeCarriedLaunch(
       std::shared_ptr<const LaunchModel> model) = 0;
 
-  // The report behind the errors that the driver now returns; empty if none.
+  // The report behind the errors that the driver now returns, or the reason
+  // for which it refused this thread's last call; empty if there is neither.
   virtual std::string ExplainError() = 0;
 
  protected:

@@ -52,6 +52,8 @@ absl::StatusCode CodeOf(CUresult result) {
     case CUDA_ERROR_DEINITIALIZED:
     case CUDA_ERROR_DEVICE_UNAVAILABLE:
       return absl::StatusCode::kUnavailable;
+    case CUDA_ERROR_NOT_SUPPORTED:
+      return absl::StatusCode::kUnimplemented;
     default:
       return absl::StatusCode::kInternal;
   }

@@ -47,6 +47,9 @@ struct Driver {
 
   Annotations* annotations = nullptr;  // Null on hardware.
 
+  // Whether the driver can run only PTX, so that source is compiled no further.
+  bool needs_ptx = false;
+
   // Keeps whatever implements the table alive.
   std::shared_ptr<void> owner;
 };

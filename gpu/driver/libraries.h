@@ -2,7 +2,7 @@
 //
 // Those libraries ask the driver for private tables, so they cannot run on a
 // simulated one. They sit behind this interface, and the simulator makes each
-// operation a single step of its stream.
+// operation a single step of its stream, however many kernels it launches.
 
 #ifndef SLUICE_GPU_DRIVER_LIBRARIES_H_
 #define SLUICE_GPU_DRIVER_LIBRARIES_H_

@@ -3,6 +3,7 @@
 #ifndef SLUICE_GPU_SIM_FINDING_H_
 #define SLUICE_GPU_SIM_FINDING_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,6 +23,15 @@ struct OperationInfo {
   bool on_host() const { return stream.empty(); }
 };
 
+// One thread of a kernel, at one instruction.
+struct ThreadInfo {
+  std::array<uint32_t, 3> block = {};
+  std::array<uint32_t, 3> thread = {};
+  int ptx_line = 0;
+  std::string source_file;  // Empty if the PTX has no line information.
+  int source_line = 0;
+};
+
 struct Finding {
   enum class Kind {
     kRace,             // Nothing orders two accesses, and one writes or frees.
@@ -34,6 +44,15 @@ struct Finding {
     kUnrecordedEvent,  // A wait for, or query of, an event never recorded.
     kStaleHandle,      // A handle that was destroyed, or never created.
     kMisuse,           // Any other call whose effect CUDA leaves undefined.
+
+    // These arise only inside a kernel, where some of the above do too.
+    kUnwrittenOutput,    // It left part of an output unwritten.
+    kMisaligned,         // An address is no multiple of the access's size.
+    kBarrierDivergence,  // Threads wait at a barrier that others never reach.
+    kMemberMask,         // A warp's operation names the wrong lanes.
+    kEndlessSpin,        // Threads wait for what none can ever do.
+    kLimit,              // It ran out of instructions, or a thread of stack.
+    kTrap,               // It trapped, or failed an assertion.
   };
 
   Kind kind = Kind::kMisuse;
@@ -49,6 +68,12 @@ struct Finding {
 
   std::string fix;
   uint64_t seed = 0;
+
+  // These are for a finding inside a kernel.
+  std::string kernel;
+  int argument = -1;  // The one that `buffer` was passed as, if any.
+  std::optional<ThreadInfo> thread;
+  std::optional<ThreadInfo> earlier_thread;  // The one that it clashes with.
 };
 
 // "race", "use_after_free" and so on.

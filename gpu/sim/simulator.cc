@@ -19,6 +19,7 @@
 #include "sluice/gpu/sim/checker/operation_log.h"
 #include "sluice/gpu/sim/finding.h"
 #include "sluice/gpu/sim/machine/annotator.h"
+#include "sluice/gpu/sim/machine/launch_record.h"
 #include "sluice/gpu/sim/machine/machine.h"
 #include "sluice/gpu/sim/schedule/scheduler.h"
 #include "sluice/runtime/base/errors.h"
@@ -41,6 +42,10 @@ absl::Status Validate(const SimulatorOptions& options) {
   if (options.queue_depth < 1) {
     return internal::InvalidArgument("queue_depth must be at least 1, not ",
                                      options.queue_depth);
+  }
+  if (options.instruction_limit < 1) {
+    return internal::InvalidArgument(
+        "instruction_limit must be at least 1, not ", options.instruction_limit);
   }
   return absl::OkStatus();
 }
@@ -160,6 +165,7 @@ absl::StatusOr<gpu::Driver> Simulator::MakeDriver() {
                                                   ProcAddressOf(*machine_)));
   auto annotator = std::make_shared<Annotator>(machine_);
   driver.annotations = annotator.get();
+  driver.needs_ptx = true;
   driver.owner = std::move(annotator);
   driver.make_libraries = [machine = machine_](CUmemoryPool) {
     return MakeLibraries(machine);
@@ -179,6 +185,12 @@ void Simulator::IgnoreStreamWait(int64_t k) {
 OperationLog Simulator::log() const {
   const std::lock_guard lock(machine_->mutex);
   return machine_->order.log();
+}
+
+std::vector<LaunchRecord> Simulator::launches() const {
+  const std::lock_guard lock(machine_->mutex);
+  if (!machine_->profiler) return {};
+  return machine_->profiler->records();
 }
 
 }  // namespace sluice::sim

@@ -3,7 +3,8 @@
 // It runs the real CUDA backend with no GPU, and is as unhelpful as CUDA's
 // contract allows: a seed picks the schedule, bytes move late, and freed memory
 // is poisoned and reused at once. Accesses are checked as they are enqueued, so
-// a race is found whatever the schedule. docs/simulator.md is the manual.
+// a race is found whatever the schedule. Kernels run from their PTX, and each of
+// their own accesses is checked too. docs/simulator.md is the manual.
 //
 // A finding fails the run. After it no queued work runs, and new work and
 // queries of unfinished events fail with the first report. Resources can still
@@ -35,6 +36,7 @@ struct Driver;
 namespace sluice::sim {
 
 class Machine;
+struct LaunchRecord;
 struct OperationLog;
 
 // Holds back a stream until it is opened, assigned to or destroyed. One thread
@@ -97,8 +99,7 @@ class Simulator {
   // because a memory pool had not given the other device access.
   int64_t staged_peer_copies() const;
 
-  // The names, sorted, of launched kernels that have no host form. They were
-  // checked from their declared accesses, and their outputs hold no values.
+  // The names, sorted, of the launches that `skip_unrunnable_kernels` skipped.
   std::vector<std::string> skipped_kernels() const;
 
   // Internal. For Sluice's own client and tests.
@@ -111,6 +112,9 @@ class Simulator {
 
   // Empty unless `keep_log` is set. See operation_log.h.
   OperationLog log() const;
+
+  // Empty unless `profile_instructions` is set.
+  std::vector<LaunchRecord> launches() const;
 
  private:
   explicit Simulator(std::shared_ptr<Machine> machine)

@@ -34,6 +34,22 @@ struct SimulatorOptions {
 
   // Whether the devices can be given access to each other's memory.
   bool peer_access = true;
+
+  // A launch is stopped, with a finding, once its warps have issued this many
+  // instructions without a block finishing.
+  int64_t instruction_limit = 1'000'000'000;
+
+  // Whether what kernels print goes to stdout. Otherwise it is dropped.
+  bool print = true;
+
+  // A kernel with neither PTX nor a host form fails its run, and so does a
+  // custom call with no host form. With this, its declared accesses are checked
+  // and the run goes on, with outputs that hold no values.
+  bool skip_unrunnable_kernels = false;
+
+  // Internal. If positive, launches are counted instead of checked, and start
+  // no more blocks after this many instructions.
+  int64_t profile_instructions = 0;
 };
 
 enum class Fault {

@@ -46,6 +46,7 @@ CUresult Call::Run(Machine& machine, const CallRules& rules,
 }
 
 CUresult Call::Admit() {
+  thread_.refusal.clear();
   const std::optional<Fault> fault = machine_.faults.OnCall(rules_.name);
   if (fault == Fault::kOutOfMemory) return CUDA_ERROR_OUT_OF_MEMORY;
   // CUDA_ERROR_LAUNCH_FAILED would be sticky.
@@ -95,6 +96,18 @@ CUresult Call::Report(Finding::Kind kind, std::string_view problem,
   return machine_.Report(CallFinding(kind, Describe(), problem, fix));
 }
 
+CUresult Call::Refuse(CUresult result, std::string why) {
+  thread_.refusal = std::move(why);
+  return result;
+}
+
+CUresult Call::AdmitUnrunnable(std::string_view problem) {
+  if (machine_.options.skip_unrunnable_kernels) return CUDA_SUCCESS;
+  return Refuse(CUDA_ERROR_NOT_SUPPORTED,
+                absl::StrCat("the simulator cannot run ", problem,
+                             "; `sluice check` can still check its ordering"));
+}
+
 Stream* Call::FindStream(CUstream handle) {
   if (handle == nullptr) {
     Report(Finding::Kind::kMisuse,
@@ -126,13 +139,15 @@ bool Call::Check(Stream& stream,
 }
 
 bool Call::Check(OperationInfo info, StreamOrder& order,
-                 absl::FunctionRef<void(AccessCheck&)> declare) {
+                 absl::FunctionRef<void(AccessCheck&)> declare,
+                 AccessCheck::LateCheck* late) {
   if (machine_.failed) return false;
   AccessCheck check(machine_.heap, machine_.order,
                     machine_.order.AddToStream(std::move(info), order));
   declare(check);
   if (std::optional<Finding>& finding = check.finding())
     machine_.Report(std::move(*finding));
+  if (late != nullptr) *late = check.TakeLateCheck();
   return !machine_.failed;
 }
 
@@ -155,8 +170,19 @@ CUresult Call::Enqueue(Stream& stream, Work work) {
 
 bool Call::Issue(OperationInfo info, StreamOrder& order,
                  const std::shared_ptr<Queue>& queue, const Work& work) {
-  if (!Check(std::move(info), order, work.declare)) return false;
-  machine_.scheduler.Enqueue(queue, work.bind(order.last.operation));
+  AccessCheck::LateCheck late;
+  if (!Check(std::move(info), order, work.declare, &late)) return false;
+  std::function<void()> run = work.bind(order.last.operation);
+  if (late) {
+    run = [&machine = machine_, late = std::move(late), rest = std::move(run)] {
+      if (std::optional<Finding> finding = late()) {
+        machine.Report(std::move(*finding));
+      } else if (rest) {
+        rest();
+      }
+    };
+  }
+  machine_.scheduler.Enqueue(queue, std::move(run));
   return true;
 }
 

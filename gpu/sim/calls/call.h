@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
@@ -57,6 +58,13 @@ class Call {
   CUresult Report(Finding::Kind kind, std::string_view problem,
                   std::string_view fix);
 
+  // Returns `result`, and keeps the reason for the backend's error message.
+  CUresult Refuse(CUresult result, std::string why);
+
+  // Deals with work that has nothing to run, which the text describes. It is an
+  // error, unless the options say to skip such work.
+  CUresult AdmitUnrunnable(std::string_view problem);
+
   // These report a finding and return null if the handle is not live.
   Stream* FindStream(CUstream handle);
   template <typename Handle, typename Object>
@@ -97,7 +105,8 @@ class Call {
 
   CUresult Admit();
   bool Check(OperationInfo info, StreamOrder& order,
-             absl::FunctionRef<void(AccessCheck&)> declare);
+             absl::FunctionRef<void(AccessCheck&)> declare,
+             AccessCheck::LateCheck* late = nullptr);
   bool ConcludeDrain(Scheduler::Outcome outcome, std::string_view what);
 
   Machine& machine_;

@@ -5,7 +5,9 @@
 #include <cuda.h>
 
 #include <mutex>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
@@ -20,6 +22,9 @@ absl::Status ToStatus(Machine& machine, CUresult result,
   const std::lock_guard lock(machine.mutex);
   if (!machine.findings.empty())
     return absl::InternalError(machine.findings.front().message);
+  std::string& refusal = machine.ThisThread().refusal;
+  if (!refusal.empty())
+    return absl::UnimplementedError(std::exchange(refusal, ""));
   const char* name = nullptr;
   GetErrorName(result, &name);
   return {result == CUDA_ERROR_OUT_OF_MEMORY

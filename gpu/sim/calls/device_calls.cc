@@ -17,9 +17,8 @@
 #include "sluice/gpu/sim/checker/heap.h"
 #include "sluice/gpu/sim/checker/reports.h"
 #include "sluice/gpu/sim/finding.h"
-#include "sluice/gpu/sim/launch/launch_limits.h"
+#include "sluice/gpu/sim/launch/device_attributes.h"
 #include "sluice/gpu/sim/machine/machine.h"
-#include "sluice/gpu/sim/simulator_types.h"
 
 namespace sluice::sim {
 namespace {
@@ -35,45 +34,6 @@ CUresult Answer(T* result, Value value) {
   if (result == nullptr) return CUDA_ERROR_INVALID_VALUE;
   *result = static_cast<T>(value);
   return CUDA_SUCCESS;
-}
-
-// An H100's answers, where they matter to a runtime.
-int64_t AttributeValue(const SimulatorOptions& options,
-                       CUdevice_attribute attribute) {
-  switch (attribute) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
-      return options.compute_capability / 10;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
-      return options.compute_capability % 10;
-    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-      return 132;
-    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
-      return 2048;
-    case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
-      return 32;
-    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
-    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X:
-    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y:
-      return kMaxBlockThreads;
-    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z:
-      return kMaxBlockZ;
-    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X:
-      return kMaxGridX;
-    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y:
-    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z:
-      return kMaxGridYZ;
-    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK:
-      return kMaxSharedBytes;
-    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
-      return kMaxOptInSharedBytes;
-    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
-    case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
-    case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY:
-    case CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS:
-      return 1;
-    default:
-      return 0;
-  }
 }
 
 // Destroys what the context still owns, and returns a description of each part.
@@ -151,7 +111,7 @@ CUresult DeviceGetAttribute(Call& call, int* value,
   if (!Exists(call, device)) return CUDA_ERROR_INVALID_DEVICE;
   if (attribute <= 0 || attribute >= CU_DEVICE_ATTRIBUTE_MAX)
     return CUDA_ERROR_INVALID_VALUE;
-  return Answer(value, AttributeValue(call.machine().options, attribute));
+  return Answer(value, AttributeValue(call.machine().options.compute_capability, attribute));
 }
 
 CUresult DeviceTotalMem(Call& call, size_t* bytes, CUdevice device) {

@@ -1,28 +1,23 @@
-// Launches. Device code is never run: its model is.
+// Launches. A kernel runs from its PTX, or failing that from its host form.
 
 #include <cuda.h>
 
-#include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
-#include <string_view>
 #include <utility>
 
-#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "absl/types/span.h"
 #include "sluice/gpu/sim/calls/call.h"
 #include "sluice/gpu/sim/calls/calls.h"
 #include "sluice/gpu/sim/checker/access_check.h"
-#include "sluice/gpu/sim/checker/allocation.h"
-#include "sluice/gpu/sim/checker/order.h"
 #include "sluice/gpu/sim/checker/reports.h"
-#include "sluice/gpu/sim/checker/write_watch.h"
 #include "sluice/gpu/sim/finding.h"
 #include "sluice/gpu/sim/launch/launch_limits.h"
 #include "sluice/gpu/sim/launch/launch_model.h"
+#include "sluice/gpu/sim/machine/device_work.h"
+#include "sluice/gpu/sim/machine/host_work.h"
 #include "sluice/gpu/sim/machine/machine.h"
+#include "sluice/gpu/sim/ptx/launch.h"
 
 namespace sluice::sim {
 namespace {
@@ -37,65 +32,44 @@ bool IsValidBlock(unsigned x, unsigned y, unsigned z) {
          uint64_t{x} * y <= kMaxBlockThreads / z;
 }
 
-Finding UndeclaredWrite(Heap& heap, const OperationInfo& launch,
-                        absl::Span<const std::byte> changed) {
-  constexpr auto kKind = Finding::Kind::kUndeclaredWrite;
-  constexpr std::string_view kFix =
-      "declare the write, or keep the kernel within its outputs";
-  Allocation* allocation = heap.Find(changed.data());
-  if (allocation == nullptr)
-    return CallFinding(kKind, launch, "changed freed memory", kFix);
-  const int64_t begin = allocation->OffsetOf(changed.data());
-  return MemoryFinding(kKind, launch, "changed",
-                       {allocation, {begin, begin + std::ssize(changed)}},
-                       "which it did not declare that it writes", kFix);
+bool Allows(const Function& function, const KernelStep& launch) {
+  const auto [x, y, z] = launch.block;
+  const auto& signature = function.kernel.signature;
+  return IsValidGrid(launch.grid[0], launch.grid[1], launch.grid[2]) &&
+         IsValidBlock(x, y, z) && x * y * z <= function.max_threads &&
+         launch.shared_bytes <= function.max_shared_bytes &&
+         function.static_shared_bytes <= kMaxOptInSharedBytes &&
+         (!signature ||
+          signature->required_block.value_or(launch.block) == launch.block);
 }
 
-// A launch waiting in its stream.
-struct QueuedKernel {
-  void operator()() const {
-    absl::Status status;
-    const absl::Span<const std::byte> changed =
-        watch.Run([&] { status = body(); });
-    if (!status.ok()) {
-      machine->Report(
-          CallFinding(Finding::Kind::kMisuse, launch->info,
-                      absl::StrCat("failed: ", status.message()),
-                      "a kernel must not throw, trap or diverge at a barrier"));
-    } else if (!changed.empty()) {
-      machine->Report(UndeclaredWrite(machine->heap, launch->info, changed));
-    }
+Work WorkOfLaunch(Machine& machine, KernelStep launch, BoundKernel bound) {
+  if (launch.kernel.code != nullptr) {
+    launch.parameters = std::move(bound.parameters);
+    return WorkOf(machine, {{std::move(launch)}, std::move(bound.operands)});
   }
+  const bool skipped = bound.host_form == nullptr;
+  return HostWorkOf(machine, {.name = launch.kernel.name,
+                              .why_not_counted = "it has no PTX",
+                              .operands = std::move(bound.operands),
+                              .skipped = skipped,
+                              .body = std::move(bound.host_form),
+                              .pointers = std::move(bound.pointers)});
+}
 
-  Machine* machine;
-  OperationRef launch;
-  std::function<absl::Status()> body;
-  WriteWatch watch;
-};
-
-Work WorkOf(Machine& machine, CUfunction function,
-            const std::shared_ptr<const BoundKernel>& kernel) {
-  const auto declare = [&machine, function, kernel](AccessCheck& check) {
-    // A graph can outlive its code.
+// A graph can outlive its code.
+Work WhileLoaded(Machine& machine, CUfunction function, Work work) {
+  work.declare = [&machine, function,
+                  rest = std::move(work.declare)](AccessCheck& check) {
     if (machine.functions.Find(function) == nullptr) {
       check.Fail(
           CallFinding(Finding::Kind::kStaleHandle, check.operation(),
                       "launches a function whose module has been unloaded",
                       "unload the module after the graph's last launch"));
     }
-    check.Access(kernel->accesses, Reach::kOwnDevice);
+    rest(check);
   };
-  const auto bind =
-      [&machine, kernel](const OperationRef& launch) -> std::function<void()> {
-    if (kernel->body == nullptr) {
-      machine.skipped_kernels.insert(launch->info.name);
-      return nullptr;
-    }
-    return QueuedKernel{
-        &machine, launch, kernel->body,
-        WriteWatch(machine.heap, kernel->operands, kernel->accesses)};
-  };
-  return {declare, bind};
+  return work;
 }
 
 }  // namespace
@@ -114,10 +88,11 @@ CUresult LaunchKernel(Call& call, CUfunction function_handle, unsigned grid_x,
   if (function->device != stream->device() ||
       call.thread().device != stream->device())
     return CUDA_ERROR_INVALID_HANDLE;
-  if (!IsValidGrid(grid_x, grid_y, grid_z) ||
-      !IsValidBlock(block_x, block_y, block_z) ||
-      block_x * block_y * block_z > function->max_threads() ||
-      shared_bytes > function->max_shared_bytes || extra != nullptr) {
+  KernelStep launch = {function->kernel,
+                       {grid_x, grid_y, grid_z},
+                       {block_x, block_y, block_z},
+                       shared_bytes};
+  if (!Allows(*function, launch) || extra != nullptr) {
     return CUDA_ERROR_INVALID_VALUE;
   }
   if (model == nullptr) {
@@ -125,10 +100,22 @@ CUresult LaunchKernel(Call& call, CUfunction function_handle, unsigned grid_x,
         Finding::Kind::kMisuse, "launches a kernel that was not described",
         "call DescribeLaunch before each launch, on the same thread");
   }
-  const auto kernel = std::make_shared<BoundKernel>();
-  if (!model->Bind(parameters, *kernel)) return CUDA_ERROR_INVALID_VALUE;
+  BoundKernel bound;
+  if (!model->Bind(launch.kernel, parameters, bound)) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  if (launch.kernel.code == nullptr && bound.host_form == nullptr) {
+    const CUresult admitted = call.AdmitUnrunnable(
+        absl::StrCat("kernel '", launch.kernel.name,
+                     "', which has neither PTX for this device nor a host form"));
+    if (admitted != CUDA_SUCCESS) return admitted;
+  }
   if (FuncLoad(call, function_handle) != CUDA_SUCCESS) return kStickyError;
-  return call.Enqueue(*stream, WorkOf(call.machine(), function_handle, kernel));
+  Machine& machine = call.machine();
+  return call.Enqueue(
+      *stream,
+      WhileLoaded(machine, function_handle,
+                  WorkOfLaunch(machine, std::move(launch), std::move(bound))));
 }
 
 }  // namespace sluice::sim

@@ -2,14 +2,14 @@
 
 #include <cuda.h>
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -19,10 +19,14 @@
 #include "sluice/gpu/driver/libraries.h"
 #include "sluice/gpu/sim/calls/call.h"
 #include "sluice/gpu/sim/calls/call_status.h"
+#include "sluice/gpu/sim/calls/cub_plan.h"
 #include "sluice/gpu/sim/checker/access_check.h"
 #include "sluice/gpu/sim/checker/reports.h"
 #include "sluice/gpu/sim/finding.h"
 #include "sluice/gpu/sim/launch/launch_limits.h"
+#include "sluice/gpu/sim/launch/launch_model.h"
+#include "sluice/gpu/sim/machine/device_work.h"
+#include "sluice/gpu/sim/machine/host_work.h"
 #include "sluice/gpu/sim/machine/machine.h"
 #include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/base/memory_observer.h"
@@ -37,39 +41,64 @@ using internal::GemmConfig;
 using internal::GemmOperands;
 using internal::MemoryAccess;
 
-// Those that an operation lacks are empty.
-using Accesses = std::array<MemoryAccess, 5>;
+constexpr Operand::Use kRead = Operand::Use::kRead;
+constexpr Operand::Use kUpdate = Operand::Use::kUpdate;
+constexpr Operand::Use kFill = Operand::Use::kFill;
 
-MemoryAccess Elements(const void* data, int64_t count, int width, bool writes) {
-  return {data, static_cast<size_t>(count * width), writes};
+// A profile has no time for larger products, and leaves their results zero.
+constexpr double kMaxProfiledMultiplies = 1 << 24;
+
+// Those that an operation lacks are empty.
+Operand Elements(const void* data, int64_t count, int width, Operand::Use use,
+                 int argument) {
+  return {data, static_cast<size_t>(count * width), use, argument};
 }
 
 struct Product {
-  using Operands = GemmOperands;
-
   std::string_view name() const { return "cublasLtMatmul"; }
 
-  Accesses Touches(const Operands& o) const {
+  std::vector<Operand> Touches(void* const* list) const {
+    const GemmOperands o = GemmOperands::From(list);
     const int in = HostByteWidth(g.type);
     const int out = HostByteWidth(g.result_type());
-    return {Elements(o.a, g.count_a(), in, false),
-            Elements(o.b, g.count_b(), in, false),
-            Elements(o.bias, g.has_bias ? g.n : 0, out, false),
-            Elements(o.c, g.count_c(), out, true)};
+    return {Elements(o.a, g.count_a(), in, kRead, 0),
+            Elements(o.b, g.count_b(), in, kRead, 1),
+            Elements(o.c, g.count_c(), out, kFill, 2),
+            Elements(o.bias, g.has_bias ? g.n : 0, out, kRead, 3)};
   }
 
-  MemoryAccess AlsoReads(const Operands& o) const {
-    return Elements(o.c, g.beta == 0 ? 0 : g.count_c(),
-                    HostByteWidth(g.result_type()), false);
+  absl::StatusOr<Work> Plan(Machine& machine, void* const* list) const {
+    const GemmOperands o = GemmOperands::From(list);
+    std::vector<Operand> operands = Touches(list);
+    if (g.beta != 0) operands.push_back({o.c, operands[2].size, kRead, 2});
+    if (g.k == 0) {
+      SLUICE_ASSIGN_OR_RETURN(
+          DeviceWork work, PlanAddend(machine.options.compute_capability, g, o));
+      work.operands = std::move(operands);
+      return WorkOf(machine, std::move(work));
+    }
+    const bool too_large =
+        static_cast<double>(g.count_c()) * static_cast<double>(g.k) >
+        kMaxProfiledMultiplies;
+    const auto compute = [&machine, config = g, o, too_large] {
+      if (machine.profiler && too_large) {
+        machine.profiler->Spoil();
+      } else {
+        cpu::Gemm(config, o, nullptr);
+      }
+      return absl::OkStatus();
+    };
+    return HostWorkOf(machine, {.name = std::string(name()),
+                                .why_not_counted = "cuBLASLt's code is closed",
+                                .operands = std::move(operands),
+                                .body = compute});
   }
-
-  void Compute(const Operands& o) const { cpu::Gemm(g, o, nullptr); }
 
   GemmConfig g;
 };
 
 struct Algorithm {
-  using Operands = ArrayOperands;
+  static constexpr int kScratch = 2;
 
   std::string_view name() const {
     if (c.kind == ArrayOpConfig::Kind::kSort) return "cub::DeviceRadixSort";
@@ -77,23 +106,25 @@ struct Algorithm {
                                                 : "cub::DeviceReduce";
   }
 
-  Accesses Touches(const Operands& o) const {
+  std::vector<Operand> Touches(void* const* list) const {
+    const ArrayOperands o = ArrayOperands::From(list);
     return {
-        Elements(o.input, c.input_count(), c.format.width, false),
+        Elements(o.input, c.input_count(), c.format.width, kRead, 0),
+        Elements(o.output, c.output_count(), c.format.width, kFill, 1),
+        {o.scratch, c.scratch_bytes(), kUpdate, kScratch},
         c.offset_width > 0
-            ? Elements(o.second_input, c.rows + 1, c.offset_width, false)
-            : Elements(o.second_input, c.input_count(), c.value_width, false),
-        Elements(o.output, c.output_count(), c.format.width, true),
-        Elements(o.second_output, c.output_count(), c.value_width, true),
-        MemoryAccess{o.scratch, c.scratch_bytes(), true}};
+            ? Elements(o.second_input, c.rows + 1, c.offset_width, kRead, 3)
+            : Elements(o.second_input, c.input_count(), c.value_width, kRead, 3),
+        Elements(o.second_output, c.output_count(), c.value_width, kFill, 4)};
   }
 
-  MemoryAccess AlsoReads(const Operands& o) const { return {}; }
-
-  // CUB may spoil any of the scratch, which the host's code might have spared.
-  void Compute(const Operands& o) const {
-    std::memset(o.scratch, 0xff, c.scratch_bytes());
-    cpu::ArrayOp(c, o, nullptr);
+  absl::StatusOr<Work> Plan(Machine& machine, void* const* list) const {
+    SLUICE_ASSIGN_OR_RETURN(DeviceWork work,
+                            PlanArrayOp(machine.options.compute_capability, c,
+                                        ArrayOperands::From(list)));
+    work.operands = Touches(list);
+    work.scratch = kScratch;
+    return WorkOf(machine, std::move(work));
   }
 
   ArrayOpConfig c;
@@ -106,13 +137,12 @@ bool Overlap(const MemoryAccess& a, const MemoryAccess& b) {
          b_begin < a_begin + a.size;
 }
 
-void Declare(AccessCheck& check, const Accesses& all, MemoryAccess also_read,
-             int alignment) {
-  check.Access({all[0], all[1], all[2], all[3], all[4], also_read},
-               Reach::kOwnDevice);
-  for (const MemoryAccess& operand : all) {
-    for (const MemoryAccess& other : all) {
-      if (&other == &operand || !operand.writes || !Overlap(operand, other)) {
+void CheckPlacement(AccessCheck& check, const std::vector<Operand>& all,
+                    int alignment) {
+  for (const Operand& operand : all) {
+    for (const Operand& other : all) {
+      if (&other == &operand || operand.use == kRead ||
+          !Overlap(operand.access(), other.access())) {
         continue;
       }
       check.Fail(CallFinding(Finding::Kind::kMisuse, check.operation(),
@@ -130,36 +160,36 @@ void Declare(AccessCheck& check, const Accesses& all, MemoryAccess also_read,
   }
 }
 
-template <typename Work>
+template <typename Job>
 class SimulatedOperation final : public gpu::LibraryOperation {
  public:
-  SimulatedOperation(Machine& machine, const Work& work, int alignment)
-      : machine_(machine), work_(work), alignment_(alignment) {}
+  SimulatedOperation(Machine& machine, const Job& job, int alignment)
+      : machine_(machine), job_(job), alignment_(alignment) {}
 
   absl::Status Enqueue(CUstream handle,
                        absl::Span<void* const> list) const override {
-    const auto operands = Work::Operands::From(list.data());
-    const CallRules rules = {work_.name(), Needs::kContext, AfterFault::kFails};
+    SLUICE_ASSIGN_OR_RETURN(Work work, job_.Plan(machine_, list.data()));
+    // A graph may keep the work, so it holds copies of all it needs.
+    work.declare = [rest = std::move(work.declare),
+                    operands = job_.Touches(list.data()),
+                    alignment = alignment_](AccessCheck& check) {
+      rest(check);
+      CheckPlacement(check, operands, alignment);
+    };
+    const CallRules rules = {job_.name(), Needs::kContext, AfterFault::kFails};
     const CUresult result = Call::Run(machine_, rules, [&](Call& call) {
       Stream* stream = call.FindStream(handle);
       if (stream == nullptr) return kStickyError;
       if (stream->device() != call.thread().device)
         return CUDA_ERROR_INVALID_CONTEXT;
-      // A graph may keep these two, so they hold copies of all they need.
-      return call.Enqueue(
-          *stream,
-          [work = work_, operands, alignment = alignment_](AccessCheck& check) {
-            Declare(check, work.Touches(operands), work.AlsoReads(operands),
-                    alignment);
-          },
-          [work = work_, operands] { work.Compute(operands); });
+      return call.Enqueue(*stream, std::move(work));
     });
     return ToStatus(machine_, result, rules.name);
   }
 
  private:
   Machine& machine_;
-  const Work work_;
+  const Job job_;
   const int alignment_;
 };
 
@@ -196,20 +226,22 @@ class SimulatedLibraries final : public gpu::Libraries {
       return internal::InvalidArgument("CUB cannot take ", config.rows,
                                        " rows of ", config.length, " elements");
     }
+    SLUICE_RETURN_IF_ERROR(
+        CheckCubScratch(machine_->options.compute_capability, config));
     return Prepare(Algorithm{config}, 1, stream);
   }
 
  private:
-  template <typename Work>
+  template <typename Job>
   absl::StatusOr<std::unique_ptr<gpu::LibraryOperation>> Prepare(
-      const Work& work, int alignment, CUstream stream) {
+      const Job& job, int alignment, CUstream stream) {
     const std::lock_guard lock(machine_->mutex);
     const Stream* found = machine_->streams.Find(stream);
     if (found == nullptr || found->device() != machine_->ThisThread().device) {
       return internal::FailedPrecondition(
-          work.name(), " is prepared for a stream of the current context");
+          job.name(), " is prepared for a stream of the current context");
     }
-    return std::make_unique<SimulatedOperation<Work>>(*machine_, work,
+    return std::make_unique<SimulatedOperation<Job>>(*machine_, job,
                                                       alignment);
   }
 

@@ -8,8 +8,9 @@
 
 namespace sluice::sim {
 
-// NVIDIA's libraries, with each operation one step of its stream, computed on
-// the host. The result keeps the machine alive.
+// NVIDIA's libraries, with each operation one step of its stream. CUB's kernels
+// run in the PTX engine, and products are computed on the host. The result
+// keeps the machine alive.
 std::unique_ptr<gpu::Libraries> MakeLibraries(std::shared_ptr<Machine> machine);
 
 }  // namespace sluice::sim

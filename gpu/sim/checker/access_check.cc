@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,14 +39,23 @@ std::string WhyUnreachable(const Allocation& allocation, Reach reach,
   return "";
 }
 
+Interval Shifted(Interval bytes, int64_t by) {
+  return {bytes.begin + by, bytes.end + by};
+}
+
 // The host need not announce its writes to pinned memory, so there a byte is
 // unwritten only while it holds poison.
-std::vector<Interval> UnwrittenParts(Region region) {
+Unwritten UnwrittenParts(Region region) {
   const Allocation& allocation = *region.allocation;
-  std::vector<Interval> parts;
+  const int64_t start = region.bytes.begin;
+  Unwritten parts;
   allocation.unwritten.ForEach(region.bytes, [&](Interval part, Present) {
     if (!allocation.pinned || allocation.block->StartsWithPoison(part))
-      parts.push_back(part);
+      parts.certain.push_back(Shifted(part, -start));
+  });
+  allocation.doubts.ForEach(region.bytes, [&](Interval part, const Doubt& doubt) {
+    parts.doubts.push_back(
+        {Shifted(part, -start), {doubt.leftover, doubt.origin - start}});
   });
   return parts;
 }
@@ -107,18 +117,38 @@ void AccessCheck::Access(absl::Span<const internal::MemoryAccess> accesses,
 }
 
 void AccessCheck::Read(Region region) {
+  Unwritten unwritten = ReadInKernel(region);
+  if (unwritten.doubts.empty()) return;
+  doubtful_reads_.push_back({NameOf(region), std::move(unwritten)});
+}
+
+Unwritten AccessCheck::ReadInKernel(Region region) {
   Touch(region, /*writes=*/false);
-  const std::vector<Interval> unwritten = UnwrittenParts(region);
-  if (unwritten.empty()) return;
+  Unwritten unwritten = UnwrittenParts(region);
+  if (unwritten.certain.empty()) return unwritten;
   Fail(MemoryFinding(
       kUnwrittenRead, operation(), "reads",
-      {region.allocation, unwritten.front()}, "which nothing has written",
+      {region.allocation, Shifted(unwritten.certain[0], region.bytes.begin)},
+      "which nothing has written",
       "enqueue a write of these bytes first, or do not read them"));
+  return unwritten;
 }
 
 void AccessCheck::Write(Region region) {
   Touch(region, /*writes=*/true);
   region.allocation->unwritten.Erase(region.bytes);
+  region.allocation->doubts.Erase(region.bytes);
+}
+
+Unwritten AccessCheck::Update(Region region,
+                              std::shared_ptr<Leftover>& leftover) {
+  Unwritten unwritten = UnwrittenParts(region);
+  Write(region);
+  if (unwritten.empty() || region.allocation->pinned) return unwritten;
+  leftover = std::make_shared<Leftover>();
+  region.allocation->doubts.Assign(region.bytes,
+                                   {leftover, region.bytes.begin});
+  return unwritten;
 }
 
 void AccessCheck::Copy(Region from, Region to) {
@@ -130,12 +160,30 @@ void AccessCheck::Copy(Region from, Region to) {
                        "copy through a temporary"));
   }
   Touch(from, /*writes=*/false);
-  const std::vector<Interval> unwritten = UnwrittenParts(from);
+  const Unwritten unwritten = UnwrittenParts(from);
   Write(to);
-  const int64_t shift = to.bytes.begin - from.bytes.begin;
-  for (const Interval part : unwritten) {
-    to.allocation->unwritten.Assign({part.begin + shift, part.end + shift}, {});
+  const int64_t start = to.bytes.begin;
+  for (const Interval part : unwritten.certain) {
+    to.allocation->unwritten.Assign(Shifted(part, start), {});
   }
+  for (const auto& [part, doubt] : unwritten.doubts) {
+    to.allocation->doubts.Assign(Shifted(part, start),
+                                 {doubt.leftover, doubt.origin + start});
+  }
+}
+
+AccessCheck::LateCheck AccessCheck::TakeLateCheck() {
+  if (doubtful_reads_.empty()) return nullptr;
+  return [reads = std::move(doubtful_reads_),
+          reader = now_.operation]() -> std::optional<Finding> {
+    for (const auto& [place, unwritten] : reads) {
+      const std::vector<Interval> parts = unwritten.Resolve();
+      if (!parts.empty()) {
+        return LeftUnwrittenFinding(reader->info, place, parts.front());
+      }
+    }
+    return std::nullopt;
+  };
 }
 
 void AccessCheck::Fail(Finding finding) {

@@ -8,13 +8,18 @@
 #define SLUICE_GPU_SIM_CHECKER_ACCESS_CHECK_H_
 
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "sluice/gpu/sim/checker/allocation.h"
 #include "sluice/gpu/sim/checker/heap.h"
 #include "sluice/gpu/sim/checker/order.h"
+#include "sluice/gpu/sim/checker/reports.h"
+#include "sluice/gpu/sim/checker/unwritten.h"
 #include "sluice/gpu/sim/finding.h"
 #include "sluice/runtime/base/memory_observer.h"
 
@@ -44,6 +49,12 @@ class AccessCheck {
   void Read(Region region);
   void Write(Region region);
 
+  // These two are for a kernel whose real accesses are checked as it runs, and
+  // return what it must not read. If that is anything, the second also makes
+  // `leftover`, which the kernel fills in when it has run.
+  Unwritten ReadInKernel(Region region);
+  Unwritten Update(Region region, std::shared_ptr<Leftover>& leftover);
+
   // Reading unwritten bytes is no finding here: they stay unwritten in `to`.
   void Copy(Region from, Region to);
 
@@ -57,13 +68,23 @@ class AccessCheck {
   // The first, if any.
   std::optional<Finding>& finding() { return finding_; }
 
+  // What can be checked only when the operation's turn comes; null if nothing.
+  using LateCheck = std::function<std::optional<Finding>()>;
+  LateCheck TakeLateCheck();
+
  private:
+  struct DoubtfulRead {
+    NamedPlace place;
+    Unwritten unwritten;
+  };
+
   void Touch(Region region, bool writes);
 
   Heap& heap_;
   Order& order_;
   const Moment& now_;
   std::optional<Finding> finding_;
+  std::vector<DoubtfulRead> doubtful_reads_;
 };
 
 }  // namespace sluice::sim

@@ -11,6 +11,7 @@
 #include "sluice/gpu/sim/checker/block.h"
 #include "sluice/gpu/sim/checker/intervals.h"
 #include "sluice/gpu/sim/checker/order.h"
+#include "sluice/gpu/sim/checker/unwritten.h"
 
 namespace sluice::sim {
 
@@ -37,6 +38,7 @@ struct Allocation {
 
   AccessHistory history;
   IntervalSet unwritten;
+  IntervalMap<Doubt> doubts;  // They lie outside `unwritten`.
   IntervalMap<Name> names;
   IntervalMap<Moment> pool_frees;  // What the backend's own pool now holds.
 };

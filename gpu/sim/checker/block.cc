@@ -23,7 +23,7 @@ bool IsMapped(int64_t capacity) { return capacity > kPoisonWholeUpTo; }
 
 }  // namespace
 
-std::shared_ptr<Block> Block::Create(int64_t size) {
+std::shared_ptr<Block> Block::Create(int64_t size, bool poisons) {
   const int64_t capacity = CapacityFor(size);
   const size_t total = capacity + 2 * kMargin;
   void* storage = IsMapped(capacity)
@@ -32,7 +32,7 @@ std::shared_ptr<Block> Block::Create(int64_t size) {
                       : std::aligned_alloc(kAlignment, total);
   if (storage == nullptr || storage == MAP_FAILED) return nullptr;
   std::shared_ptr<Block> block(
-      new Block(static_cast<std::byte*>(storage), capacity));
+      new Block(static_cast<std::byte*>(storage), capacity, poisons));
   block->Poison({-kMargin, 0});
   block->Poison({0, capacity});
   block->Poison({capacity, capacity + kMargin});
@@ -48,6 +48,10 @@ Block::~Block() {
 }
 
 void Block::Poison(Interval bytes) {
+  if (!poisons_) {
+    ZeroLazily(data() + bytes.begin, bytes.size());
+    return;
+  }
   const auto fill = [this](int64_t begin, int64_t size) {
     std::memset(data() + begin, static_cast<int>(kPoison), size);
   };
@@ -63,6 +67,19 @@ bool Block::StartsWithPoison(Interval bytes) const {
   const std::byte* first = data() + bytes.begin;
   return std::all_of(first, first + std::min(bytes.size(), kAlignment),
                      [](std::byte value) { return value == kPoison; });
+}
+
+void ZeroLazily(void* data, size_t size) {
+  constexpr size_t kChunk = size_t{64} << 10;  // A multiple of any page's size.
+  auto* const begin = static_cast<std::byte*>(data);
+  const size_t head = -reinterpret_cast<uintptr_t>(data) % kChunk;
+  const size_t pages = size > head ? (size - head) / kChunk * kChunk : 0;
+  if (pages > 0 && madvise(begin + head, pages, MADV_DONTNEED) == 0) {
+    std::fill(begin, begin + head, std::byte{0});
+    std::fill(begin + head + pages, begin + size, std::byte{0});
+  } else {
+    std::fill(begin, begin + size, std::byte{0});
+  }
 }
 
 }  // namespace sluice::sim

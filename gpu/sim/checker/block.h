@@ -20,8 +20,9 @@ class Block {
     return (size + kAlignment - 1) / kAlignment * kAlignment;
   }
 
-  // Returns a poisoned block, or null if the host is out of memory.
-  static std::shared_ptr<Block> Create(int64_t size);
+  // Returns a poisoned block, or null if the host is out of memory. Unless it
+  // `poisons`, a block has zeros wherever it would have poison.
+  static std::shared_ptr<Block> Create(int64_t size, bool poisons);
 
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
@@ -41,12 +42,16 @@ class Block {
   bool StartsWithPoison(Interval bytes) const;
 
  private:
-  Block(std::byte* storage, int64_t capacity)
-      : storage_(storage), capacity_(capacity) {}
+  Block(std::byte* storage, int64_t capacity, bool poisons)
+      : storage_(storage), capacity_(capacity), poisons_(poisons) {}
 
   std::byte* const storage_;
   const int64_t capacity_;
+  const bool poisons_;
 };
+
+// Zeroes part of a block, and gives its whole pages back to the system.
+void ZeroLazily(void* data, size_t size);
 
 }  // namespace sluice::sim
 

@@ -27,6 +27,20 @@ std::string_view KindName(Finding::Kind kind) {
       return "stale_handle";
     case kMisuse:
       return "misuse";
+    case kUnwrittenOutput:
+      return "unwritten_output";
+    case kMisaligned:
+      return "misaligned";
+    case kBarrierDivergence:
+      return "barrier_divergence";
+    case kMemberMask:
+      return "member_mask";
+    case kEndlessSpin:
+      return "endless_spin";
+    case kLimit:
+      return "limit";
+    case kTrap:
+      return "trap";
   }
   return "unknown";
 }

@@ -37,6 +37,7 @@ uintptr_t StartOf(const Block& block) {
 Heap::Heap(const SimulatorOptions& options, Scheduler& scheduler)
     : scheduler_(scheduler),
       device_capacity_(options.device_memory_bytes),
+      poisons_(options.profile_instructions <= 0),
       live_bytes_(options.device_count) {}
 
 Allocation* Heap::Find(const void* address) {
@@ -52,7 +53,7 @@ Allocation* Heap::AllocatePinned(int device, uint64_t size) {
   if (size > kMaxSize) return nullptr;
   const auto bytes = static_cast<int64_t>(size);
   ForgetOldFrees();
-  std::shared_ptr<Block> block = Block::Create(bytes);
+  std::shared_ptr<Block> block = Block::Create(bytes, poisons_);
   if (block == nullptr) return nullptr;
   Allocation& allocation = Add(std::move(block), device, bytes).allocation;
   allocation.pinned = true;
@@ -73,7 +74,7 @@ Heap::Placement Heap::AllocateOnStream(const std::shared_ptr<Pool>& pool,
     Forget(*spare);
   } else {
     ForgetOldFrees();
-    block = Block::Create(bytes);
+    block = Block::Create(bytes, poisons_);
     if (block == nullptr) return {};
   }
   Entry& entry = Add(std::move(block), pool->device, bytes);
@@ -90,6 +91,7 @@ void Heap::Free(Allocation& allocation, OperationRef free, Marker done) {
   allocation.freed = true;
   allocation.freed_by = std::move(free);
   allocation.history = {};
+  allocation.doubts = {};
   allocation.pool_frees = {};
   Entry& entry = entries_.at(StartOf(*allocation.block));
   entry.free_done = std::move(done);

@@ -99,6 +99,7 @@ class Heap {
 
   Scheduler& scheduler_;
   const int64_t device_capacity_;
+  const bool poisons_;
   std::vector<int64_t> live_bytes_;  // By device.
   Usage usage_;
   int64_t next_number_ = 1;

@@ -32,13 +32,17 @@ std::string Title(const OperationInfo& operation) {
   return absl::StrCat(Quoted(operation.name), " (", operation.call, ")");
 }
 
+std::string Unnamed(const Allocation& allocation) {
+  return absl::StrCat(allocation.pinned ? "pinned" : "device", " allocation ",
+                      allocation.id);
+}
+
 // Fills in the buffer and its bytes, and returns them as text.
 std::string Locate(Finding& finding, Region region) {
   const Allocation& allocation = *region.allocation;
   Interval bytes = region.bytes;
   int64_t origin = 0;
-  finding.buffer = absl::StrCat(allocation.pinned ? "pinned" : "device",
-                                " allocation ", allocation.id);
+  finding.buffer = Unnamed(allocation);
   std::string text = finding.buffer;
   // Bytes that overrun the allocation are told in terms of the nearest name.
   const int64_t first =
@@ -84,6 +88,33 @@ std::string BufferName(Region region) {
   Finding finding;
   Locate(finding, region);
   return finding.buffer;
+}
+
+NamedPlace NameOf(Region region) {
+  const Allocation& allocation = *region.allocation;
+  const int64_t begin = region.bytes.begin;
+  if (const auto name = allocation.names.Find({begin, begin + 1})) {
+    return {name->value.text, Quoted(name->value.text),
+            begin - name->value.origin};
+  }
+  const std::string buffer = Unnamed(allocation);
+  return {buffer, buffer, begin};
+}
+
+Finding LeftUnwrittenFinding(const OperationInfo& operation,
+                             const NamedPlace& place, Interval bytes) {
+  const int64_t begin = place.offset + bytes.begin;
+  const int64_t end = place.offset + bytes.end;
+  Finding finding = CallFinding(
+      Finding::Kind::kUnwrittenRead, operation,
+      absl::StrCat("reads bytes [", begin, ", ", end, ") of ", place.text,
+                   ", which nothing has written"),
+      "make the kernel that updates these bytes write them, or enqueue a write "
+      "before it");
+  finding.buffer = place.buffer;
+  finding.begin = begin;
+  finding.end = end;
+  return finding;
 }
 
 Finding CallFinding(Finding::Kind kind, const OperationInfo& operation,

@@ -20,6 +20,19 @@ std::string Describe(const OperationInfo& operation);
 // The name of the buffer in which the region begins.
 std::string BufferName(Region region);
 
+// Where a region begins. Names change as memory is reused, so work that reports
+// when it runs takes this when it is enqueued.
+struct NamedPlace {
+  std::string buffer;  // As in a Finding.
+  std::string text;    // As in a message.
+  int64_t offset = 0;  // From the start of the buffer.
+};
+NamedPlace NameOf(Region region);
+
+// For bytes, counted from the place, that a kernel's update left unwritten.
+Finding LeftUnwrittenFinding(const OperationInfo& operation,
+                             const NamedPlace& place, Interval bytes);
+
 // "<kind>: <operation> <problem>".
 Finding CallFinding(Finding::Kind kind, const OperationInfo& operation,
                     std::string_view problem, std::string_view fix);

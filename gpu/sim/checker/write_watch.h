@@ -1,7 +1,7 @@
-// Catches a kernel that writes what it did not declare, by comparing the bytes
-// that it is most likely to hit: those beside each declared range, those that
-// it only reads (of a long range, both ends), and those at each operand. The
-// cost is bounded by the number of operands, whatever their size.
+// Catches a host form that writes what it did not declare, by comparing the
+// bytes that it is most likely to hit: those beside each declared range, those
+// that it only reads (of a long range, both ends), and those at each operand.
+// The cost is bounded by the number of operands, whatever their size.
 
 #ifndef SLUICE_GPU_SIM_CHECKER_WRITE_WATCH_H_
 #define SLUICE_GPU_SIM_CHECKER_WRITE_WATCH_H_

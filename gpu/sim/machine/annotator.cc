@@ -71,13 +71,20 @@ void Annotator::ExpectStream(CUdevice device, std::string_view name) {
 }
 
 void Annotator::DescribeLaunch(
-    HostKernel body, absl::Span<const internal::MemoryAccess> accesses) {
-  DescribeCarriedLaunch(ModelKernel(body, accesses));
+    HostKernel host_form, absl::Span<const internal::MemoryAccess> accesses,
+    gpu::Outputs outputs) {
+  DescribeCarriedLaunch(ModelKernel(host_form, accesses, outputs));
 }
 
 absl::StatusOr<std::shared_ptr<const gpu::LaunchModel>> Annotator::ModelLaunch(
-    const internal::LaunchConfig& config, const std::string& cache_folder) {
-  return ModelCarriedKernel(config, cache_folder);
+    CUfunction function, const internal::LaunchConfig& config,
+    const std::string& cache_folder) {
+  std::unique_lock lock(machine_->mutex);
+  const Function* found = machine_->functions.Find(function);
+  if (found == nullptr) return absl::InternalError("the kernel is not loaded");
+  const DeviceKernel kernel = found->kernel;
+  lock.unlock();
+  return ModelCarriedKernel(kernel, config, cache_folder);
 }
 
 void Annotator::DescribeCarriedLaunch(
@@ -88,7 +95,9 @@ void Annotator::DescribeCarriedLaunch(
 
 std::string Annotator::ExplainError() {
   const std::lock_guard lock(machine_->mutex);
-  return machine_->findings.empty() ? "" : machine_->findings.front().message;
+  return machine_->findings.empty()
+             ? std::exchange(machine_->ThisThread().refusal, "")
+             : machine_->findings.front().message;
 }
 
 void Annotator::NameWork(std::string_view name) {

@@ -43,6 +43,9 @@ Machine::Machine(const SimulatorOptions& options)
   for (PrimaryContext& context : contexts) {
     context.handle = reinterpret_cast<CUcontext>(NewHandleValue());
   }
+  if (options.profile_instructions > 0) {
+    profiler.emplace(options.profile_instructions);
+  }
 }
 
 HostThread& Machine::ThisThread() {

@@ -28,6 +28,7 @@
 #include "sluice/gpu/sim/launch/image.h"
 #include "sluice/gpu/sim/launch/launch_limits.h"
 #include "sluice/gpu/sim/machine/graph.h"
+#include "sluice/gpu/sim/machine/profiler.h"
 #include "sluice/gpu/sim/schedule/fault_plan.h"
 #include "sluice/gpu/sim/schedule/scheduler.h"
 #include "sluice/gpu/sim/simulator_types.h"
@@ -99,20 +100,18 @@ struct Event {
 
 struct Module {
   int device = 0;
-  std::optional<KernelList> kernels;            // If the image can be read.
+  Image image;
   std::map<std::string, CUfunction> functions;  // Those looked up so far.
 };
 
 struct Function {
-  unsigned max_threads() const {
-    return facts ? facts->max_threads : kMaxBlockThreads;
-  }
-
   CUmodule module = nullptr;
   int device = 0;
+  DeviceKernel kernel;
+  unsigned max_threads = kMaxBlockThreads;
+  unsigned static_shared_bytes = 0;
+  unsigned max_shared_bytes = kMaxSharedBytes;  // Of dynamic shared memory.
   bool loaded = false;
-  std::optional<KernelFacts> facts;
-  unsigned max_shared_bytes = kMaxSharedBytes;
 };
 
 struct HostThread {
@@ -122,6 +121,7 @@ struct HostThread {
   std::map<int, CUstream> default_streams;  // By device.
   std::string work_name;
   std::shared_ptr<const gpu::LaunchModel> next_launch;
+  std::string refusal;  // Why its last call failed, if the result cannot say.
 };
 
 struct PrimaryContext {
@@ -182,6 +182,7 @@ class Machine {
   int64_t staged_peer_copies = 0;
   std::vector<Finding> findings;
   std::set<std::string, std::less<>> skipped_kernels;
+  std::optional<Profiler> profiler;
 
  private:
   std::map<uint64_t, HostThread> threads_;
