@@ -31,7 +31,7 @@ constexpr char kSource[] = R"(extern "C" __global__ void f(int* out) {
 TEST(DeviceImageTest, EqualSourceIsCompiledOnceForEachArchitecture) {
   const DiskCache cache(testing::TempDir() + "/once");
   const auto image = [&](const char* name, int capability) {
-    return Ok(ImageOf({name, {.cuda_source = kSource}}, capability, cache));
+    return Ok(ImageOf({name, {.cuda_source = kSource}}, {capability}, cache));
   };
   const auto first = image("a", 90);
   EXPECT_EQ(first, image("b", 90));
@@ -42,23 +42,26 @@ TEST(DeviceImageTest, EqualSourceIsCompiledOnceForEachArchitecture) {
 }
 
 TEST(DeviceImageTest, ANewerCardGetsPtxAndAnOlderOneAnError) {
-  EXPECT_THAT(Ok(CompileWithNvrtc(kSource, 990, DiskCache(""))),
+  EXPECT_THAT(Ok(CompileWithNvrtc(kSource, {990}, DiskCache(""))),
               testing::HasSubstr(".entry f("));
-  EXPECT_TRUE(Fails(CompileWithNvrtc(kSource, 20, DiskCache("")),
+  EXPECT_TRUE(Fails(CompileWithNvrtc(kSource, {20}, DiskCache("")),
                     absl::StatusCode::kUnavailable, "sm_20"));
 }
 
 TEST(DeviceImageTest, TheToolkitsHeadersCanBeIncluded) {
   Ok(CompileWithNvrtc(R"(
+    #include <stdint.h>
     #include <cooperative_groups.h>
+    #include <cuda/std/cstdint>
+    #include <cstdint>
     extern "C" __global__ void f() { cooperative_groups::this_thread_block().sync(); })",
-                      90, DiskCache("")));
+                      {90}, DiskCache("")));
 }
 
 TEST(DeviceImageTest, NoMultiplyIsFusedWithAnAdd) {
   const std::string ptx = Ok(CompileWithNvrtc(
       R"(extern "C" __global__ void f(float* x) { x[0] = x[0] * x[1] - x[2]; })",
-      990, DiskCache("")));
+      {990}, DiskCache("")));
   // Nor may the driver fuse instructions that name their rounding.
   EXPECT_THAT(ptx, testing::HasSubstr("mul.rn.f32"));
   EXPECT_THAT(ptx, testing::HasSubstr("sub.rn.f32"));
@@ -79,7 +82,7 @@ TEST(DeviceImageTest, AnEditedHeaderGivesNewCode) {
     std::vector<std::shared_ptr<const DeviceImage>> alive;
     for (const char* value : {"11111", "22222", "11111"}) {
       std::ofstream(testing::TempDir() + "/inner.h") << "#define V " << value;
-      alive.push_back(Ok(ImageOf(module, 990, cache)));
+      alive.push_back(Ok(ImageOf(module, {990}, cache)));
       EXPECT_THAT(alive.back()->bytes, testing::HasSubstr(value));
     }
   }
@@ -99,7 +102,7 @@ TEST(DeviceImageTest, SourceThatIncludesTheToolkitsHeadersCanBeCached) {
 TEST(DeviceImageTest, EveryTruncationOfACubinIsRefused) {
   for (const int capability : {75, 90, 120}) {
     const std::string cubin =
-        Ok(CompileWithNvrtc(kSource, capability, DiskCache("")));
+        Ok(CompileWithNvrtc(kSource, {capability}, DiskCache("")));
     Ok(code::CheckGpuImage(cubin));
     for (size_t size = 0; size < cubin.size(); ++size) {
       ASSERT_FALSE(code::CheckGpuImage(cubin.substr(0, size)).ok()) << size;
@@ -109,7 +112,7 @@ TEST(DeviceImageTest, EveryTruncationOfACubinIsRefused) {
 
 TEST(DeviceImageTest, ABinaryIsNotTakenForPtx) {
   EXPECT_TRUE(
-      Fails(ImageOf({"m", {.ptx = "\177ELF .version"}}, 90, DiskCache("")),
+      Fails(ImageOf({"m", {.ptx = "\177ELF .version"}}, {90}, DiskCache("")),
             test::kInvalid, "not text"));
 }
 

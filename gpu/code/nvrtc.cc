@@ -18,6 +18,7 @@
 #include "absl/strings/str_join.h"
 #include "sluice/gpu/toolkit/toolkit_library.h"
 #include "sluice/kernels/code/sha256.h"
+#include "sluice/kernels/code/standard_headers.h"
 #include "sluice/runtime/base/errors.h"
 
 namespace sluice::gpu {
@@ -87,6 +88,9 @@ absl::StatusOr<Nvrtc> Load() {
   stat(path.c_str(), &facts);
   api.identity = absl::StrCat("NVRTC ", major, ".", minor, " ", facts.st_size,
                               " ", facts.st_mtim.tv_sec);
+  for (const auto [name, text] : code::kStandardHeaders) {
+    api.identity = code::DigestOf({api.identity, name, text});
+  }
 
   // NVRTC opens this by name, which fails outside the loader's own folders.
   const std::string folder = path.substr(0, path.rfind('/') + 1);
@@ -103,8 +107,15 @@ absl::StatusOr<std::string> Compile(const Nvrtc& api, const std::string& source,
                                     const std::vector<std::string>& options,
                                     bool to_cubin) {
   nvrtcProgram program = nullptr;
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const auto [name, text] : code::kStandardHeaders) {
+    names.push_back(name);
+    texts.push_back(text);
+  }
   SLUICE_RETURN_IF_ERROR(api.Check(
-      api.create(&program, source.c_str(), "source.cu", 0, nullptr, nullptr)));
+      api.create(&program, source.c_str(), "source.cu",
+                 static_cast<int>(names.size()), texts.data(), names.data())));
   const absl::Cleanup destroy = [&] { api.destroy(&program); };
   const auto fetch = [&](auto size_of,
                          auto get) -> absl::StatusOr<std::string> {

@@ -53,6 +53,9 @@ struct Finding {
     kEndlessSpin,        // Threads wait for what none can ever do.
     kLimit,              // It ran out of instructions, or a thread of stack.
     kTrap,               // It trapped, or failed an assertion.
+
+    // Only a check gives this: `buffer`, an output, is not the CPU backend's.
+    kMismatch,
   };
 
   Kind kind = Kind::kMisuse;

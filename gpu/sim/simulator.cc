@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -185,6 +186,11 @@ void Simulator::IgnoreStreamWait(int64_t k) {
 OperationLog Simulator::log() const {
   const std::lock_guard lock(machine_->mutex);
   return machine_->order.log();
+}
+
+std::set<std::pair<int64_t, int>> Simulator::entered_bodies() const {
+  const std::lock_guard lock(machine_->mutex);
+  return machine_->entered_bodies;
 }
 
 std::vector<LaunchRecord> Simulator::launches() const {

@@ -20,6 +20,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -112,6 +113,10 @@ class Simulator {
 
   // Empty unless `keep_log` is set. See operation_log.h.
   OperationLog log() const;
+
+  // The branches and the bodies of while loops that any run has entered. Each
+  // is a thunk's position in its program, and the index of the body.
+  std::set<std::pair<int64_t, int>> entered_bodies() const;
 
   // Empty unless `profile_instructions` is set.
   std::vector<LaunchRecord> launches() const;

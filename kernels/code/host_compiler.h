@@ -3,6 +3,7 @@
 #ifndef SLUICE_KERNELS_CODE_HOST_COMPILER_H_
 #define SLUICE_KERNELS_CODE_HOST_COMPILER_H_
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "sluice/kernels/code/files.h"
 #include "sluice/kernels/code/included_files.h"
+#include "sluice/kernels/code/standard_headers.h"
 
 namespace sluice::code {
 
@@ -43,11 +45,13 @@ class HostCompiler {
   absl::StatusOr<std::string> Run(const ScratchFolder& folder,
                                   std::vector<std::string> arguments) const;
 
-  // Reads `prelude`, and then a source file of this name and text.
+  // Reads `prelude`, and then a source file of this name and text, which may
+  // also include `headers`.
   absl::StatusOr<Preprocessed> Preprocess(
       std::string_view name, std::string_view text,
       std::string_view prelude = "",
-      std::vector<std::string> options = {}) const;
+      std::vector<std::string> options = {},
+      std::span<const StandardHeader> headers = {}) const;
 
   // Makes a shared library from a source file of this name and text.
   absl::StatusOr<std::string> BuildLibrary(

@@ -12,6 +12,7 @@
 #include "sluice/kernels/code/host_compiler.h"
 #include "sluice/kernels/code/included_files.h"
 #include "sluice/kernels/code/sha256.h"
+#include "sluice/kernels/code/standard_headers.h"
 #include "sluice/kernels/emulator/assembly.h"
 #include "sluice/kernels/emulator/cuda_rewrite.h"
 #include "sluice/runtime/base/errors.h"
@@ -110,7 +111,7 @@ absl::StatusOr<std::string> FetchOrCompile(std::string_view source,
 absl::StatusOr<Preprocessed> PreprocessCuda(const HostCompiler& compiler,
                                             std::string_view source) {
   return compiler.Preprocess("source.cu", source, kCudaPrelude,
-                             {"-w", "-nostdinc"});
+                             {"-w", "-nostdinc"}, kStandardHeaders);
 }
 
 absl::StatusOr<std::string> CompileCudaForHost(std::string_view source,

@@ -102,6 +102,7 @@ std::string Describe(char letter) {
   if (letter == 'b') return "a bool";
   if (letter == 'f') return "a float";
   if (letter == 'd') return "a double";
+  if (letter == '2') return "a number of 16 bits";
   if (letter == '?') return "a type that a launch cannot pass";
   return absl::StrCat("an integer of ", 8 * (letter - '0'), " bits");
 }

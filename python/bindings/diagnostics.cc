@@ -2,10 +2,14 @@
 
 #include "sluice/python/bindings/diagnostics.h"
 
+#include <nanobind/stl/tuple.h>
+
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "sluice/python/bindings/objects.h"
@@ -16,6 +20,24 @@ namespace {
 using namespace nb::literals;  // NOLINT(google-build-using-namespace)
 using sim::Finding;
 using sim::Gate;
+using sim::ThreadInfo;
+
+template <std::string Finding::* kField>
+nb::str TextOf(const Finding& self) {
+  return ToText(self.*kField);
+}
+
+int ForPython(int number) { return number; }
+std::tuple<uint32_t, uint32_t, uint32_t> ForPython(
+    const std::array<uint32_t, 3>& index) {
+  return {index[0], index[1], index[2]};
+}
+
+template <auto kField>
+auto OfThread(const Finding& self) {
+  return self.thread ? std::optional(ForPython(*self.thread.*kField))
+                     : std::nullopt;
+}
 
 void Open(Gate& gate) {
   // Moved first, since another thread may be opening it too.
@@ -39,15 +61,45 @@ void BindFinding(nb::module_& module) {
             return self.earlier->name;
           },
           "The operation that it clashes with, if any.")
-      .def_ro("buffer", &Finding::buffer,
-              "The memory involved; empty if there is none.")
-      .def_ro("fix", &Finding::fix, "What would put it right.")
+      .def_prop_ro("buffer", TextOf<&Finding::buffer>,
+              "The memory involved, or the output of a `mismatch`; empty if "
+              "there is none.")
+      .def_ro("begin", &Finding::begin, "The first of its bytes involved.")
+      .def_ro("end", &Finding::end, "The byte after the last.")
+      .def_prop_ro("kernel", TextOf<&Finding::kernel>,
+                   "The kernel inside which it arose; empty if none.")
+      .def_prop_ro(
+          "argument",
+          [](const Finding& self) {
+            return self.argument < 0 ? std::nullopt : std::optional(self.argument);
+          },
+          "The index of the kernel's argument that `buffer` is, if any.")
+      .def_prop_ro("block", OfThread<&ThreadInfo::block>,
+                   "The x, y and z of the block at fault, if any.")
+      .def_prop_ro("thread", OfThread<&ThreadInfo::thread>,
+                   "Those of the thread, within that block.")
+      .def_prop_ro("ptx_line", OfThread<&ThreadInfo::ptx_line>,
+                   "The line of its instruction in the PTX.")
+      .def_prop_ro(
+          "source_file",
+          [](const Finding& self) {
+            return ToText(self.thread ? self.thread->source_file : "");
+          },
+          "The file that the instruction came from; empty if that is unknown.")
+      .def_prop_ro(
+          "source_line",
+          [](const Finding& self) -> std::optional<int> {
+            if (!self.thread || self.thread->source_file.empty()) return {};
+            return self.thread->source_line;
+          },
+          "The line in that file.")
+      .def_prop_ro("fix", TextOf<&Finding::fix>, "What would put it right.")
       .def_ro("seed", &Finding::seed, "The seed that repeats it.")
       .def("__str__", [](const Finding& self) { return ToText(self.message); })
       .def("__repr__", [](const Finding& self) {
         return ToText(
             absl::StrCat("<sluice finding: ", sim::KindName(self.kind), " in ",
-                         self.operation.name, ">"));
+                         self.operation.name.empty() ? self.buffer : self.operation.name, ">"));
       });
 }
 
@@ -74,12 +126,15 @@ void BindDiagnostics(nb::module_& module) {
       "Pass it to a `Client`. A finding fails the run, and all later work.")
       .def(
           "__init__",
-          [](PySimulator* self, uint64_t seed, int device_count) {
+          [](PySimulator* self, uint64_t seed, int device_count, int64_t instruction_limit) {
             new (self) PySimulator{Check(sim::Simulator::Create(
-                {.seed = seed, .device_count = device_count}))};
+                {.seed = seed, .device_count = device_count, .instruction_limit = instruction_limit}))};
           },
           nb::kw_only(), "seed"_a = 0, "device_count"_a = 1,
-          "The seed picks the schedule. At most 32 may exist at once.")
+          "instruction_limit"_a = sim::SimulatorOptions().instruction_limit,
+          "The seed picks the schedule. A kernel is stopped once its warps have "
+          "issued `instruction_limit` instructions without a block finishing. "
+          "At most 32 may exist at once.")
       .def(
           "findings",
           [](const PySimulator& self) {

@@ -58,26 +58,6 @@ List ToArguments(const nb::tuple& objects) {
   return arguments;
 }
 
-template <typename Callback>
-void AddCallbacks(nb::handle mapping, Callback (*make)(int64_t, nb::handle),
-                  std::vector<Callback>& callbacks) {
-  if (mapping.is_none()) return;
-  const auto refuse = [] {
-    Raise(PyExc_TypeError,
-          "`sends` and `receives` map channel numbers to functions");
-  };
-  if (!nb::hasattr(mapping, "keys")) refuse();
-  for (const nb::handle key : mapping) {
-    const nb::object function = mapping[key];
-    int64_t channel = 0;
-    if (!nb::try_cast(key, channel) ||
-        !nb::isinstance<nb::callable>(function)) {
-      refuse();
-    }
-    callbacks.push_back(make(channel, function));
-  }
-}
-
 // Calls a form of Execute. If a signal handler interrupts it, it has enqueued
 // nothing, or has cancelled its blocking run.
 template <typename Function>
@@ -115,8 +95,8 @@ PyExecution Call(const PyExecutable& self, const nb::args& objects,
       .offload_strategy =
           blocking ? OffloadStrategy::kBlocking : OffloadStrategy::kDeferred,
       .strict_donation = strict_donation};
-  AddCallbacks(sends, MakeSendCallback, options.send_callbacks);
-  AddCallbacks(receives, MakeRecvCallback, options.recv_callbacks);
+  options.send_callbacks = MakeSendCallbacks(sends);
+  options.recv_callbacks = MakeRecvCallbacks(receives);
   const bool donates = AnyIsDonated(arguments);
   PyExecution execution =
       Wrap(self, Enqueue(self, donates, [&](const Executable& executable) {
@@ -132,8 +112,8 @@ std::vector<PyExecution> CallReplicas(const PyExecutable& self,
                                       const Callbacks& receives,
                                       bool strict_donation) {
   ExecuteOptions options = {.strict_donation = strict_donation};
-  AddCallbacks(sends, MakeSendCallback, options.send_callbacks);
-  AddCallbacks(receives, MakeRecvCallback, options.recv_callbacks);
+  options.send_callbacks = MakeSendCallbacks(sends);
+  options.recv_callbacks = MakeRecvCallbacks(receives);
   std::vector<nb::tuple> objects;
   std::vector<Replica> replicas;
   bool donates = false;

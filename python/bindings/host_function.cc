@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "sluice/python/bindings/host_operands.h"
@@ -107,34 +108,6 @@ class OwnedFunction final : public HostOffloadingExecutable {
   const SharedObject function_;
 };
 
-}  // namespace
-
-HostFunction MakeHostFunction(nb::handle client, nb::handle name) {
-  return [weak_client = Share(nb::weakref(client)),
-          name = Share(name)](const HostCall& call) {
-    return CallHostFunction(call, [&]() -> nb::object {
-      const nb::object owner = CallPython(weak_client.get());
-      if (owner.is_none()) Raise(absl::AbortedError("the client has gone"));
-      return nb::inst_ptr<PyClient>(owner)->functions[nb::handle(name.get())];
-    });
-  };
-}
-
-HostExecutableFactory MakeWeakHostExecutable(nb::handle function) {
-  using Executable = std::shared_ptr<HostOffloadingExecutable>;
-  return [weak_function = Share(nb::weakref(function))](
-             const HostSignature&) -> absl::StatusOr<Executable> {
-    Executable executable;
-    SLUICE_RETURN_IF_ERROR(InPython([&] {
-      const nb::object alive = CallPython(weak_function.get());
-      if (alive.is_none()) return absl::NotFoundError("the function has gone");
-      executable = std::make_shared<OwnedFunction>(alive);
-      return absl::OkStatus();
-    }));
-    return executable;
-  };
-}
-
 SendCallback MakeSendCallback(int64_t channel, nb::handle function) {
   return {channel, [function = Share(function)](
                        const TransferMetadata& metadata, const Chunk& chunk) {
@@ -161,6 +134,69 @@ RecvCallback MakeRecvCallback(int64_t channel, nb::handle function) {
             }));
             return stream->AddChunk(std::move(chunk));
           }};
+}
+
+template <typename Callback>
+std::vector<Callback> CallbacksOf(nb::handle mapping, Callback (*make)(int64_t, nb::handle)) {
+  std::vector<Callback> callbacks;
+  if (mapping.is_none()) return callbacks;
+  const auto refuse = [] {
+    Raise(PyExc_TypeError,
+          "`sends` and `receives` map channel numbers to functions");
+  };
+  if (!nb::hasattr(mapping, "keys")) refuse();
+  for (const nb::handle key : mapping) {
+    const nb::object function = mapping[key];
+    int64_t channel = 0;
+    if (!nb::try_cast(key, channel) ||
+        !nb::isinstance<nb::callable>(function)) {
+      refuse();
+    }
+    callbacks.push_back(make(channel, function));
+  }
+  return callbacks;
+}
+
+}  // namespace
+
+HostFunction MakeHostFunction(nb::handle client, nb::handle name) {
+  return [weak_client = Share(nb::weakref(client)),
+          name = Share(name)](const HostCall& call) {
+    return CallHostFunction(call, [&]() -> nb::object {
+      const nb::object owner = CallPython(weak_client.get());
+      if (owner.is_none()) Raise(absl::AbortedError("the client has gone"));
+      return nb::inst_ptr<PyClient>(owner)->functions[nb::handle(name.get())];
+    });
+  };
+}
+
+HostFunction MakeOwnedHostFunction(nb::handle function) {
+  return [function = Share(function)](const HostCall& call) {
+    return CallHostFunction(call, [&] { return nb::borrow(function.get()); });
+  };
+}
+
+HostExecutableFactory MakeWeakHostExecutable(nb::handle function) {
+  using Executable = std::shared_ptr<HostOffloadingExecutable>;
+  return [weak_function = Share(nb::weakref(function))](
+             const HostSignature&) -> absl::StatusOr<Executable> {
+    Executable executable;
+    SLUICE_RETURN_IF_ERROR(InPython([&] {
+      const nb::object alive = CallPython(weak_function.get());
+      if (alive.is_none()) return absl::NotFoundError("the function has gone");
+      executable = std::make_shared<OwnedFunction>(alive);
+      return absl::OkStatus();
+    }));
+    return executable;
+  };
+}
+
+std::vector<SendCallback> MakeSendCallbacks(nb::handle mapping) {
+  return CallbacksOf(mapping, MakeSendCallback);
+}
+
+std::vector<RecvCallback> MakeRecvCallbacks(nb::handle mapping) {
+  return CallbacksOf(mapping, MakeRecvCallback);
 }
 
 }  // namespace sluice::python

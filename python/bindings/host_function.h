@@ -3,7 +3,7 @@
 #ifndef SLUICE_PYTHON_BINDINGS_HOST_FUNCTION_H_
 #define SLUICE_PYTHON_BINDINGS_HOST_FUNCTION_H_
 
-#include <cstdint>
+#include <vector>
 
 #include "sluice/python/bindings/objects.h"
 
@@ -16,8 +16,12 @@ HostFunction MakeHostFunction(nb::handle client, nb::handle name);
 // keeps it, for as long as the program or one of its runs does.
 HostExecutableFactory MakeWeakHostExecutable(nb::handle function);
 
-SendCallback MakeSendCallback(int64_t channel, nb::handle function);
-RecvCallback MakeRecvCallback(int64_t channel, nb::handle function);
+// Each takes None, or a mapping from channels to functions.
+std::vector<SendCallback> MakeSendCallbacks(nb::handle mapping);
+std::vector<RecvCallback> MakeRecvCallbacks(nb::handle mapping);
+
+// It keeps the function, out of the garbage collector's sight.
+HostFunction MakeOwnedHostFunction(nb::handle function);
 
 }  // namespace sluice::python
 

@@ -42,6 +42,7 @@ NB_MODULE(_sluice, module) {
   BindBuffer(module);
   BindExecutable(module);
   BindClient(module);
+  BindCheck(module);
   BindTrace(module);
 }
 

@@ -125,6 +125,7 @@ void BindBuffer(nb::module_& module);
 void BindExecutable(nb::module_& module);
 void BindDevice(nb::module_& module);
 void BindClient(nb::module_& module);
+void BindCheck(nb::module_& module);
 void BindTrace(nb::module_& module);
 
 }  // namespace sluice::python

@@ -10,7 +10,7 @@ import os as _os
 import sys as _sys
 
 from sluice import _sluice
-from sluice._check import check
+from sluice._check import CheckReport, CoverageWarning, check
 from sluice._errors import (
     CancelledError,
     DeadlineError,
@@ -50,7 +50,9 @@ from sluice._trace import trace
 __all__ = [
     "Buffer",
     "CancelledError",
+    "CheckReport",
     "Client",
+    "CoverageWarning",
     "DeadlineError",
     "Device",
     "Donate",

@@ -1,17 +1,62 @@
-"""Checks a program for races, with no GPU."""
+"""Checks a program on the simulator, with no GPU."""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from sluice._errors import Error, from_status
-from sluice._sluice import Client, Finding, Program, Simulator
+from sluice._errors import from_status
+from sluice._sluice import Finding, Program, Shape, _check, _Report
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
     Callbacks = Mapping[int, Callable[[NDArray[Any]], object]]
+
+
+class CoverageWarning(UserWarning):
+    """A check found nothing, but part of the program never ran."""
+
+
+class CheckReport(list[Finding]):
+    """The findings of `check`, and how much it covered.
+
+    `str` gives the text that the `sluice check` command prints.
+
+    Attributes:
+      branches_not_run: The branches and the bodies of loops that no run
+        entered. With a finding, it is empty.
+      kernels_not_run: Likewise, the kernels that were never reached, or have
+        neither PTX nor a host form.
+      seeds_run: How many seeds were tried.
+      values_compared: Whether outputs were compared with the CPU backend's.
+      not_compared_because: Why they could not be, or else None.
+    """
+
+    def __init__(self, report: _Report, program: str) -> None:
+        super().__init__(report.findings)
+        self.branches_not_run: tuple[str, ...] = report.branches_not_run
+        self.kernels_not_run: tuple[str, ...] = report.kernels_not_run
+        self.seeds_run: int = report.seeds_run
+        self.values_compared: bool = report.values_compared
+        self.not_compared_because: str | None = (
+            report.not_compared_because or None
+        )
+        self._text = report.describe(f"program '{program}'").rstrip("\n")
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def _fit(argument: ArrayLike, shape: Shape) -> NDArray[Any] | None:
+    # Here, so that `import sluice` stays quick.
+    from sluice._arrays import as_array
+
+    if shape.dtype is None:
+        return None
+    array, sizes = as_array(argument, shape, True)
+    return array[(*(slice(size) for size in sizes), ...)]
 
 
 def check(
@@ -20,57 +65,50 @@ def check(
     functions: Mapping[str, Callable[..., object]] | None = None,
     sends: Callbacks | None = None,
     receives: Callbacks | None = None,
-    seeds: int = 4,
+    seeds: int = 8,
     step_limit: int | None = 1_000_000,
-) -> list[Finding]:
+    instruction_limit: int | None = None,
+    compare: bool = True,
+) -> CheckReport:
     """Runs a program on the simulator, and returns what that finds wrong.
 
-    An error that is no finding, such as a host function's, is raised.
+    It does what the `sluice check` command does. If it finds nothing, but a
+    branch or a kernel never ran, it also gives a `CoverageWarning`. An error
+    that is no finding, such as a host function's, is raised.
 
     Args:
       program: It runs once for each seed, until one finds something.
-      arguments: An array for each parameter. With none, they are all zeros.
+      arguments: An array for each parameter. With none, they are generated.
       functions: The host functions that it calls, by name.
-      sends: As for a call of an `Executable`.
-      receives: Likewise.
-      seeds: How many schedules to try. The first four are one of each kind.
+      sends: As for a call of an `Executable`, but a channel may be left out.
+      receives: Likewise. One that is left out gets generated values.
+      seeds: How many schedules to try. Eight cover every kind.
       step_limit: As for `Client.load`. It ends a loop that would not.
+      instruction_limit: As for a `Simulator`. It ends a kernel that would not.
+      compare: Whether to run it once more, on the CPU backend, and report the
+        outputs that differ.
     """
-    import numpy as np  # Here, so that `import sluice` stays quick.
-
     ports = program.parameters
-    arrays = arguments or [np.zeros(p.shape.dims, p.shape.dtype) for p in ports]
-    if len(arrays) != len(ports) or seeds < 1:
+    if (arguments and len(arguments) != len(ports)) or seeds < 1:
         message = (
             f"program '{program.name}' takes {len(ports)} arguments, "
-            f"but got {len(arrays)}"
+            f"but got {len(arguments)}"
         )
         if seeds < 1:
             message = "`seeds` must be at least 1"
         raise from_status("INVALID_ARGUMENT", message, "")
-
-    def run(client: Client) -> None:
-        for name, function in (functions or {}).items():
-            client.register(function, name=name)
-        executable = client.load(program, step_limit=step_limit)
-        memory = client.devices[0].memory
-        buffers = [
-            client.from_numpy(array, memory=memory(p.memory), shape=p.shape)
-            for array, p in zip(arrays, ports, strict=True)
-        ]
-        execution = executable(*buffers, sends=sends, receives=receives)
-        execution.wait()
-        for result in execution:
-            result.to_numpy()
-
-    for seed in range(seeds):
-        simulator = Simulator(seed=seed)
-        try:
-            with Client(simulator=simulator) as client:
-                run(client)
-        except Error:
-            if not simulator.findings():
-                raise
-        if findings := simulator.findings():
-            return findings
-    return []
+    outcome = _check(
+        program,
+        [_fit(a, p.shape) for a, p in zip(arguments, ports, strict=False)],
+        dict(functions or {}),
+        sends,
+        receives,
+        seeds,
+        step_limit,
+        instruction_limit,
+        compare,
+    )
+    report = CheckReport(outcome, program.name)
+    if not outcome.complete:
+        warnings.warn(str(report), CoverageWarning, stacklevel=2)
+    return report

@@ -64,7 +64,8 @@ def test_check_calls_host_functions_for_each_seed():
 
     program = offloading("note")
     assert not sluice.check(program, VALUES, functions={"note": note}, seeds=40)
-    assert seen == [[1, 2, 3, 4]] * 40
+    # The CPU backend makes one more call.
+    assert seen == [[1, 2, 3, 4]] * 41
 
 
 def test_check_raises_what_is_no_finding():

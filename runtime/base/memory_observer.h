@@ -7,6 +7,7 @@
 #define SLUICE_RUNTIME_BASE_MEMORY_OBSERVER_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -24,6 +25,10 @@ class MemoryObserver {
  public:
   // Names the stream operations that this thread enqueues from now on.
   virtual void NameWork(std::string_view name) = 0;
+
+  // A run has chosen this body of the conditional or the while loop that has
+  // this position in its program.
+  virtual void OnEnterBody(int64_t thunk, int body) = 0;
 
   // Names a range, which may be part of an allocation, until it is freed or
   // named again. Reports give offsets from its start.

@@ -77,7 +77,16 @@ TEST_F(PluginTest, AGpuOnlyKernelGivesNoResultsWithoutAGpu) {
   WriteVectorProgram("p.txtpb", KernelThunk("gpu_square"));
   ExpectError(2, kRun, {"p.txtpb", "'gpu_square'", "no host form"});
   environment["SLUICE_BACKEND"] = "sim";
-  ExpectError(2, kRun, {"p.txtpb", "'gpu_square'", "no host form"});
+  ExpectError(1, kRun, {"p.txtpb", "'square'", "neither PTX", "host form"});
+}
+
+TEST_F(PluginTest, AKernelWithOnlyPtxRunsOnTheSimulator) {
+  WriteVectorProgram("p.txtpb", KernelThunk("ptx_square"));
+  environment["SLUICE_BACKEND"] = "sim";
+  ASSERT_EQ(Sluice(kRun).err, "");
+  EXPECT_THAT(ReadFloats("out/y.npy"), ElementsAre(1, 4, 9, 16));
+  EXPECT_THAT(Sluice(kCheck).out, AllOf(HasSubstr("values were not compared"),
+                                        Not(HasSubstr("never ran"))));
 }
 
 TEST_F(PluginTest, DifferentValuesAreAMismatch) {

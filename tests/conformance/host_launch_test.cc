@@ -1,5 +1,5 @@
-// Mistakes in kernels that the host catches, and a GPU may not. These cases run
-// on the CPU backend and on the simulator.
+// Mistakes in kernels that the CPU backend catches, and a GPU may not.
+// simulated_kernel_test.cc has the simulator's.
 
 #include <cstdint>
 #include <string>
@@ -44,21 +44,13 @@ extern "C" __global__ void takes_a_pair(int* out, Pair) {}
 
 class HostLaunches : public LaunchConformance {
  protected:
-  // On the simulator the failure is also a finding, which ends its run.
-  absl::Status RunToFailure(std::string_view function) {
-    absl::Status status;
-    {
-      auto results =
-          Ok(LoadLaunch(kCode, function, kWord,
-                        {.grid = {4}, .block = {32}, .shared_bytes = 64}))
-              ->Execute({});
-      status = results.ok() ? (*results)[0]->ToLiteral().Await().status()
-                            : results.status();
-    }
-    EXPECT_TRUE(!simulator_ || !simulator_->findings().empty());
-    simulator_.reset();
-    SetUp();
-    return status;
+  absl::Status RunToFailure(std::string_view function) const {
+    auto results =
+        Ok(LoadLaunch(kCode, function, kWord,
+                      {.grid = {4}, .block = {32}, .shared_bytes = 64}))
+            ->Execute({});
+    return results.ok() ? (*results)[0]->ToLiteral().Await().status()
+                        : results.status();
   }
 };
 INSTANTIATE_TEST_SUITE_P(, HostLaunches,

@@ -23,6 +23,9 @@ using enum BackendKind;
 constexpr auto kNotFound = absl::StatusCode::kNotFound;
 
 constexpr char kCudaSource[] = R"(
+#include <stdint.h>
+#include <cstdint>
+struct Half { uint16_t bits; };
 extern "C" __global__ void count_from(int* out, int first) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   out[i] = first + i;
@@ -41,6 +44,11 @@ extern "C" __global__ void scalars(double* out, bool a, signed char b,
                         double(e), double(f), g,         h};
   for (int i = 0; i < 8; ++i) out[i] = all[i];
 }
+extern "C" __global__ void halves(std::int64_t* out, uint16_t a, Half b) {
+  out[0] = a;
+  out[1] = b.bits;
+  out[2] = INT64_MIN + UINT8_MAX;
+}
 extern "C" __global__ void nothing() {}
 __global__ void mangled(int*) {}
 )";
@@ -58,7 +66,7 @@ extern "C" void count_from(void* const* arguments, const int64_t* sizes,
 class Launches : public LaunchConformance {
  protected:
   static std::string Compile(int capability) {
-    return Ok(gpu::CompileWithNvrtc(kCudaSource, capability,
+    return Ok(gpu::CompileWithNvrtc(kCudaSource, {capability},
                                     code::DiskCache(KernelCacheFolder())));
   }
   std::string Cubin() const {
@@ -97,6 +105,9 @@ TEST_P(Launches, CompiledFormsRunBesideAHostForm) {
   ExpectToCount({.cubin = Cubin(), .cpp_source = kCppSource});
   ExpectToCount({.cubin = Fatbin(), .cpp_source = kCppSource});
   ExpectToCount({.ptx = Ptx(), .cpp_source = kCppSource});
+  if (On(kCpu)) return;
+  ExpectToCount({.cubin = Fatbin()});
+  ExpectToCount({.ptx = Ptx()});
 }
 
 TEST_P(Launches, AHostFormMayBeInASharedLibrary) {
@@ -125,6 +136,13 @@ TEST_P(Launches, ScalarsOfEveryTypeArriveIntact) {
                      {true, int8_t{-3}, uint16_t{65535}, -70000,
                       -(int64_t{1} << 40), uint64_t{1} << 63, 0.5F, 0.1}),
       (std::vector<double>{1, -3, 65535, -70000, -0x1p40, 0x1p63, 0.5, 0.1}));
+}
+
+TEST_P(Launches, FloatsOf16BitsAreRoundedAndArriveAsTheirBits) {
+  EXPECT_EQ(Launch<int64_t>(
+                {.cuda_source = kCudaSource}, "halves", 3, {},
+                {LaunchArgument::F16(0.1F), LaunchArgument::BF16(-0.1F)}),
+            (std::vector<int64_t>{0x2e66, 0xbdcd, INT64_MIN + 255}));
 }
 
 TEST_P(Launches, ASavedProgramRunsOnEachDeviceWithSlicesOfEachKind) {

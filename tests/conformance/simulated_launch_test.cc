@@ -31,9 +31,17 @@ TEST_P(SimulatedLaunches, EqualModulesAreLoadedOnceOnEachDevice) {
   EXPECT_EQ(simulator_->call_count("cuFuncLoad"), 2);
 }
 
-TEST_P(SimulatedLaunches, ACubinWithNoHostFormIsSkipped) {
+TEST_P(SimulatedLaunches, ACubinWithNoHostFormFailsUnlessItIsToBeSkipped) {
   const std::string cubin = Ok(
-      gpu::CompileWithNvrtc(kSource, 90, code::DiskCache(KernelCacheFolder())));
+      gpu::CompileWithNvrtc(kSource, {90}, code::DiskCache(KernelCacheFolder())));
+  {
+    const auto run =
+        Ok(LoadLaunch({.cubin = cubin}, "fill", F32({1})))->Execute({});
+    EXPECT_TRUE(Fails(Ok(run)[0]->ToLiteral().Await(),
+                      absl::StatusCode::kUnimplemented,
+                      "kernel 'fill', which has neither PTX"));
+  }
+  Restart({}, {.skip_unrunnable_kernels = true});
   EXPECT_EQ(Launch<float>({.cubin = cubin}, "fill", 1), Floats{0});
   EXPECT_THAT(simulator_->skipped_kernels(),
               testing::ElementsAre("the launch"));
@@ -73,7 +81,7 @@ TEST_P(SimulatedLaunches, AWritePastAnOutputIsAFinding) {
   EXPECT_FALSE(results.ok() && (*results)[0]->ToLiteral().Await().ok());
   ASSERT_FALSE(simulator_->findings().empty());
   const sim::Finding finding = simulator_->findings()[0];
-  EXPECT_EQ(finding.kind, sim::Finding::Kind::kUndeclaredWrite);
+  EXPECT_EQ(finding.kind, sim::Finding::Kind::kOutOfRange);
   EXPECT_EQ(finding.operation.name, "the launch");
   simulator_.reset();
 }

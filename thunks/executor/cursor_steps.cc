@@ -164,12 +164,17 @@ absl::Status Cursor::Select() {
 
   if (step.kind == Kind::kBranch) {
     const auto index = static_cast<uint32_t>(is_pred ? value == 0 : value);
-    Enter(details.bodies[std::min<size_t>(index, details.bodies.size() - 1)],
-          1);
+    const size_t body = std::min<size_t>(index, details.bodies.size() - 1);
+    if (observer_ != nullptr) {
+      observer_->OnEnterBody(step.thunk->info().id, static_cast<int>(body));
+    }
+    Enter(details.bodies[body], 1);
   } else if (value == 0) {
     Frame& loop = frames_.back();
     loop.next = loop.steps->size();
     loop.repeats_left = 1;
+  } else if (observer_ != nullptr) {
+    observer_->OnEnterBody(step.thunk->info().id, 1);
   }
   return absl::OkStatus();
 }

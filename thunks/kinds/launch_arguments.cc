@@ -9,6 +9,7 @@
 
 #include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/element_type.h"
+#include "sluice/runtime/ops/number_codecs.h"
 
 namespace sluice::internal {
 namespace {
@@ -42,10 +43,20 @@ absl::StatusOr<uint64_t> RealBits(ElementType type, const ScalarProto& value) {
       value.has_real() ? value.real() : static_cast<double>(value.integer());
   if (type == ElementType::kF64) return std::bit_cast<uint64_t>(real);
   const auto narrow = static_cast<float>(real);
-  if (std::isinf(narrow) && !std::isinf(real)) {
-    return InvalidArgument(real, " is out of the range of f32");
+  uint64_t bits = std::bit_cast<uint32_t>(narrow);
+  float rounded = narrow;
+  if (type == ElementType::kF16) {
+    bits = F16Codec::Narrow(narrow);
+    rounded = F16Codec::Widen(static_cast<uint16_t>(bits));
+  } else if (type == ElementType::kBF16) {
+    bits = Bf16Codec::Narrow(narrow);
+    rounded = Bf16Codec::Widen(static_cast<uint16_t>(bits));
   }
-  return std::bit_cast<uint32_t>(narrow);
+  if (std::isinf(rounded) && !std::isinf(real)) {
+    return InvalidArgument(real, " is out of the range of ",
+                           ElementTypeName(type));
+  }
+  return bits;
 }
 
 absl::StatusOr<uint64_t> IntegerBits(ElementType type,
@@ -76,14 +87,14 @@ absl::StatusOr<LaunchParameter> ReadLaunchScalar(
   SLUICE_ASSIGN_OR_RETURN(scalar.type, ParseElementType(proto.type()));
   scalar.size = HostByteWidth(scalar.type);
   const ElementType type = scalar.type;
-  if (type == kF32 || type == kF64) {
+  if (type == kF16 || type == kBF16 || type == kF32 || type == kF64) {
     SLUICE_ASSIGN_OR_RETURN(scalar.bits, RealBits(type, proto.value()));
   } else if (type == kPred || (type >= kS8 && type <= kS64) ||
              (type >= kU8 && type <= kU64)) {
     SLUICE_ASSIGN_OR_RETURN(scalar.bits, IntegerBits(type, proto.value()));
   } else {
-    return InvalidArgument("a scalar is a pred, an f32, an f64 or an integer ",
-                           "of 8 to 64 bits, not ", proto.type());
+    return InvalidArgument("a scalar is a pred, a float of 16 to 64 bits or an ",
+                           "integer of 8 to 64 bits, not ", proto.type());
   }
   return scalar;
 }

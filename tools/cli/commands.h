@@ -9,9 +9,11 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/client/client_options.h"
+#include "sluice/gpu/sim/simulator_types.h"
 
 namespace sluice {
 class Client;
@@ -45,6 +47,15 @@ struct CheckFlags {
   JobFlags job;
   int seeds = 8;
   int64_t max_steps = 1'000'000;
+  int64_t max_instructions = sim::SimulatorOptions().instruction_limit;
+  bool no_compare = false;
+  bool json = false;
+};
+
+struct ProfileFlags {
+  JobFlags job;
+  int64_t max_steps = 100'000;
+  int64_t max_instructions = sim::SimulatorOptions().instruction_limit;
   bool json = false;
 };
 
@@ -67,12 +78,17 @@ struct BenchFlags {
 ExitCode Devices(const BackendFlag& backend);
 ExitCode Run(const RunFlags& flags);
 ExitCode Check(const CheckFlags& flags);
+ExitCode Profile(const ProfileFlags& flags);
 ExitCode Show(const ShowFlags& flags);
 ExitCode Report(const ReportFlags& flags);
 ExitCode Bench(const BenchFlags& flags);
 
-// Reports `error` as the outcome of a check.
-ExitCode RefuseCheck(const absl::Status& error, bool json);
+// Reports `error` as the outcome of a check or a profile.
+ExitCode Refuse(const absl::Status& error, bool json);
+
+// Does the work. If `clean`, what kernels and plugins print meanwhile goes to
+// stderr.
+void KeepingStdoutClean(bool clean, absl::FunctionRef<void()> work);
 
 // Prints `error` on stderr, and returns `code`.
 ExitCode Fail(ExitCode code, const absl::Status& error);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "sluice/client/check/run_once.h"
 #include "sluice/runtime/base/errors.h"
 #include "sluice/tools/cli/files.h"
 #include "sluice/tools/cli/plugins.h"
@@ -29,18 +30,6 @@ std::string ListParameters(const Program& program) {
     absl::StrAppend(&list, list.empty() ? "" : ", ", parameter.name);
   }
   return list.empty() ? "none" : list;
-}
-
-bool Fits(const Shape& given, const Shape& wanted) {
-  if (given.element_type() != wanted.element_type() ||
-      given.rank() != wanted.rank()) {
-    return false;
-  }
-  for (int i = 0; i < given.rank(); ++i) {
-    const int64_t spare = wanted.dimensions()[i] - given.dimensions()[i];
-    if (wanted.is_dynamic_dimension(i) ? spare < 0 : spare != 0) return false;
-  }
-  return true;
 }
 
 absl::Status ReadInput(std::string_view flag, Job& job) {
@@ -66,46 +55,12 @@ absl::Status ReadInput(std::string_view flag, Job& job) {
   SLUICE_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
   absl::StatusOr<Literal> literal = ParseNpy(bytes);
   SLUICE_RETURN_IF_ERROR(InContext(literal.status(), path));
-  if (!Fits(literal->shape(), port->shape)) {
+  if (!check::Fits(literal->shape(), port->shape)) {
     return InvalidArgument(path, " holds ", literal->shape(),
                            ", but parameter '", name, "' is ", port->shape);
   }
   input = *std::move(literal);
   return absl::OkStatus();
-}
-
-// Extends a row-major array with zeros to the bounds of a dynamic shape.
-absl::StatusOr<Literal> PadTo(const Shape& bounds, const Literal& literal) {
-  SLUICE_ASSIGN_OR_RETURN(
-      Literal padded,
-      Literal::Create({bounds.element_type(), bounds.dimensions()}));
-  const auto sizes = literal.shape().dimensions();
-  const Dimensions strides = padded.shape().HostByteStrides();
-  const size_t row_bytes = sizes.back() * HostByteWidth(bounds.element_type());
-  for (size_t row = 0; row * row_bytes < literal.bytes().size(); ++row) {
-    size_t offset = 0;
-    size_t rest = row;
-    for (int i = bounds.rank() - 2; i >= 0; rest /= sizes[i--]) {
-      offset += rest % sizes[i] * strides[i];
-    }
-    std::memcpy(&padded.mutable_bytes()[offset],
-                &literal.bytes()[row * row_bytes], row_bytes);
-  }
-  return padded;
-}
-
-absl::StatusOr<Ref<Buffer>> Upload(const Client& client,
-                                   const Program::Port& port, Literal literal) {
-  HostBufferOptions options = {
-      .memory_space = &client.devices()[0]->memory_space(port.memory_kind)};
-  if (port.shape.is_dynamic()) {
-    const auto sizes = literal.shape().dimensions();
-    options.dynamic_sizes.emplace(sizes.begin(), sizes.end());
-    SLUICE_ASSIGN_OR_RETURN(literal, PadTo(port.shape, literal));
-  }
-  options.byte_strides = literal.shape().HostByteStrides();
-  return client.CopyFromHostBuffer(literal.bytes().data(), port.shape,
-                                   std::move(options));
 }
 
 }  // namespace
@@ -122,36 +77,28 @@ absl::StatusOr<Job> Job::Read(const JobFlags& flags) {
   return job;
 }
 
+absl::Status Job::CheckSteps(uint64_t steps, int64_t limit) const {
+  if (std::cmp_less_equal(steps, limit)) return absl::OkStatus();
+  const bool saturated = steps == std::numeric_limits<uint64_t>::max();
+  return InvalidArgument(flags.program, ": a run executes ",
+                         saturated ? "at least " : "", steps,
+                         " thunks, and the limit is ", limit,
+                         "; lower its loops' trip counts, or raise --max-steps");
+}
+
+absl::Status Job::Register(Registry& registry) const {
+  for (const std::string& path : flags.plugins) {
+    SLUICE_RETURN_IF_ERROR(RegisterPlugin(path, registry));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Ref<Executable>> Job::Load(const Client& client,
                                           const LoadOptions& options) const {
-  for (const std::string& path : flags.plugins) {
-    SLUICE_RETURN_IF_ERROR(RegisterPlugin(path, client.registry()));
-  }
+  SLUICE_RETURN_IF_ERROR(Register(client.registry()));
   absl::StatusOr<Ref<Executable>> executable = client.Load(program, options);
   SLUICE_RETURN_IF_ERROR(InContext(executable.status(), flags.program));
   return executable;
-}
-
-absl::StatusOr<std::vector<Literal>> Job::Execute(
-    const Client& client, const Executable& executable,
-    const ExecuteOptions& options) const {
-  std::vector<Ref<Buffer>> buffers;
-  std::vector<Argument> arguments;
-  for (const Program::Port& port : program.parameters()) {
-    SLUICE_ASSIGN_OR_RETURN(Ref<Buffer> buffer,
-                            Upload(client, port, *inputs[buffers.size()]));
-    arguments.emplace_back(buffer, /*donate=*/port.donatable);
-    buffers.push_back(std::move(buffer));
-  }
-  SLUICE_ASSIGN_OR_RETURN(const Execution run,
-                          executable.Execute(arguments, options));
-  SLUICE_RETURN_IF_ERROR(run.GetReadyFuture().Await());
-  std::vector<Literal> results;
-  for (const Ref<Buffer>& result : run.results()) {
-    SLUICE_ASSIGN_OR_RETURN(results.emplace_back(),
-                            result->ToLiteral().Await());
-  }
-  return results;
 }
 
 }  // namespace sluice::tools

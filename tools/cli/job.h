@@ -1,12 +1,14 @@
-// What `run` and `check` share: a program, its inputs and its plugins, as the
-// command line names them.
+// What `run`, `check` and `profile` share: a program, its inputs and its
+// plugins, as the command line names them.
 
 #ifndef SLUICE_TOOLS_CLI_JOB_H_
 #define SLUICE_TOOLS_CLI_JOB_H_
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/client/client.h"
 #include "sluice/tools/cli/commands.h"
@@ -17,14 +19,15 @@ struct Job {
   // Reads the files, and checks the inputs against the parameters.
   static absl::StatusOr<Job> Read(const JobFlags& flags);
 
+  // Refuses a program that executes more thunks than the limit.
+  absl::Status CheckSteps(uint64_t steps, int64_t limit) const;
+
+  // Calls each plugin's entry point.
+  absl::Status Register(Registry& registry) const;
+
   // Registers the plugins with the client, and loads the program.
   absl::StatusOr<Ref<Executable>> Load(const Client& client,
                                        const LoadOptions& options = {}) const;
-
-  // Runs the program once, and waits for its results. No input may be missing.
-  absl::StatusOr<std::vector<Literal>> Execute(
-      const Client& client, const Executable& executable,
-      const ExecuteOptions& options = {}) const;
 
   JobFlags flags;
   Program program;

@@ -1,6 +1,8 @@
 #include "sluice/tools/cli/json.h"
 
 #include <string>
+#include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
@@ -24,53 +26,110 @@ OrderedJson Describe(const sim::OperationInfo& operation) {
                                          : OrderedJson(operation.stream)}};
 }
 
+OrderedJson Describe(const sim::ThreadInfo& at) {
+  OrderedJson json = {
+      {"block", at.block}, {"thread", at.thread}, {"ptx_line", at.ptx_line}};
+  if (!at.source_file.empty()) {
+    json["source_file"] = at.source_file;
+    json["source_line"] = at.source_line;
+  }
+  return json;
+}
+
 OrderedJson Describe(const sim::Finding& finding) {
   OrderedJson json = {{"kind", sim::KindName(finding.kind)},
                       {"message", finding.message},
-                      {"seed", finding.seed},
-                      {"operation", Describe(finding.operation)}};
+                      {"seed", finding.seed}};
+  if (finding.kind == sim::Finding::Kind::kMismatch) {
+    json["output"] = finding.buffer;
+    return json;
+  }
+  json["operation"] = Describe(finding.operation);
   if (finding.earlier) json["earlier"] = Describe(*finding.earlier);
   if (!finding.buffer.empty()) {
     json["buffer"] = finding.buffer;
     json["begin"] = finding.begin;
     json["end"] = finding.end;
   }
+  if (!finding.kernel.empty()) json["kernel"] = finding.kernel;
+  if (finding.argument >= 0) json["argument"] = finding.argument;
+  if (finding.thread) json.update(Describe(*finding.thread));
+  if (finding.earlier_thread) {
+    json["earlier_thread"] = Describe(*finding.earlier_thread);
+  }
   json["fix"] = finding.fix;
   return json;
 }
 
-OrderedJson Describe(const Mismatch& mismatch) {
-  return {{"kind", "mismatch"},
-          {"message", mismatch.ToString()},
-          {"seed", mismatch.seed},
-          {"output", mismatch.output}};
+OrderedJson Describe(const sim::LaunchRecord& launch) {
+  OrderedJson json = {{"thunk", launch.thunk},
+                      {"kernel", launch.kernel},
+                      {"operand_bytes", launch.operand_bytes}};
+  if (!launch.counted()) {
+    json["because"] = launch.not_counted_because;
+    return json;
+  }
+  const sim::ptx::Counts& counts = launch.counts;
+  json.update({{"grid", launch.grid},
+               {"block", launch.block},
+               {"shared_bytes", launch.shared_bytes},
+               {"multiprocessors", launch.multiprocessors()},
+               {"fill", launch.fill()},
+               {"blocks_run", counts.blocks_run},
+               {"warp_instructions", counts.warp_instructions},
+               {"thread_instructions", counts.thread_instructions},
+               {"sector_bytes", launch.sector_bytes()},
+               {"load_sector_bytes", counts.load_sector_bytes},
+               {"store_sector_bytes", counts.store_sector_bytes},
+               {"shared_requests", counts.shared_requests},
+               {"bank_conflicts", counts.bank_conflicts},
+               {"branches", counts.branches},
+               {"divergent_branches", counts.divergent_branches}});
+  return json;
 }
 
 }  // namespace
 
-std::string ToJson(const CheckReport& report) {
+std::string ToJson(const check::Report& report, std::string_view program) {
   OrderedJson findings = OrderedJson::array();
   for (const sim::Finding& finding : report.findings) {
     findings.push_back(Describe(finding));
   }
-  for (const Mismatch& mismatch : report.mismatches) {
-    findings.push_back(Describe(mismatch));
-  }
-  OrderedJson json = {
-      {"status", report.clean() ? "clean" : "findings"},
-      {"program", report.program},
-      {"steps", report.steps},
-      {"seeds_run", report.seeds_run},
-      {"findings", findings},
-      {"kernels_without_host_form", report.kernels_without_host_form},
-      {"values_compared", report.values_compared}};
+  OrderedJson json = {{"status", report.clean() ? "clean" : "findings"},
+                      {"program", program},
+                      {"steps", report.steps},
+                      {"seeds_run", report.seeds_run},
+                      {"findings", findings},
+                      {"kernels_without_host_form", report.skipped_kernels},
+                      {"values_compared", report.values_compared}};
   if (report.not_compared_because) {
     json["not_compared_because"] = *report.not_compared_because;
+  }
+  if (!report.complete()) {
+    json["never_ran"] = {{"branches", report.branches_not_run},
+                         {"kernels", report.kernels_not_run},
+                         {"notes", report.notes}};
   }
   return Print(json);
 }
 
-std::string CheckErrorToJson(const absl::Status& error) {
+std::string ToJson(const ProfileReport& report) {
+  OrderedJson counted = OrderedJson::array();
+  OrderedJson others = OrderedJson::array();
+  for (const sim::LaunchRecord& launch : report.launches) {
+    (launch.counted() ? counted : others).push_back(Describe(launch));
+  }
+  return Print({{"status", report.complete ? "complete" : "stopped"},
+                {"program", report.program},
+                {"sector_bytes", report.sector_bytes()},
+                {"operand_bytes", report.operand_bytes()},
+                {"warp_instructions", report.warp_instructions()},
+                {"sampled", report.sampled()},
+                {"launches", std::move(counted)},
+                {"not_counted", std::move(others)}});
+}
+
+std::string ErrorToJson(const absl::Status& error) {
   return Print({{"status", "error"}, {"error", error.message()}});
 }
 

@@ -5,16 +5,19 @@
 #define SLUICE_TOOLS_CLI_JSON_H_
 
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "sluice/client/check/report.h"
 #include "sluice/tools/bench/measurement.h"
-#include "sluice/tools/cli/check_report.h"
+#include "sluice/tools/cli/profile_report.h"
 
 namespace sluice::tools {
 
-std::string ToJson(const CheckReport& report);
-std::string CheckErrorToJson(const absl::Status& error);
+std::string ToJson(const check::Report& report, std::string_view program);
+std::string ToJson(const ProfileReport& report);
+std::string ErrorToJson(const absl::Status& error);
 
 std::string ToJson(absl::Span<const Measurement> rows);
 

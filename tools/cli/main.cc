@@ -26,6 +26,7 @@ struct Flags {
   BackendFlag devices;
   RunFlags run;
   CheckFlags check;
+  ProfileFlags profile;
   ShowFlags show;
   ReportFlags report;
   BenchFlags bench;
@@ -82,14 +83,27 @@ void Describe(CLI::App& app, Flags& flags) {
                  "Gets a timeline, for Perfetto or `sluice report`")
       ->type_name("FILE");
 
+  constexpr const char* kStop =
+      "Stop a kernel after this many warp instructions with no block finished";
   CLI::App& check = *app.add_subcommand(
-      "check", "Find a program's races on the simulator, with no GPU");
+      "check", "Find a program's races and bad accesses on the simulator, with no GPU");
   AddJob(check, flags.check.job);
   AddCount(check, "--seeds", flags.check.seeds, "How many schedules to try");
   AddCount(check, "--max-steps", flags.check.max_steps,
            "Refuse a program that executes more thunks than this");
+  AddCount(check, "--max-instructions", flags.check.max_instructions, kStop);
+  check.add_flag("--no-compare", flags.check.no_compare,
+                 "Do not compare the outputs with the CPU backend's");
   check.add_flag("--json", flags.check.json, "Print one JSON object");
   check.footer("Exits with 0 if clean, 1 on a finding, and 2 on bad input.");
+
+  CLI::App& profile = *app.add_subcommand(
+      "profile", "Count each launch's instructions and traffic, with no GPU");
+  AddJob(profile, flags.profile.job);
+  AddCount(profile, "--max-steps", flags.profile.max_steps,
+           "Stop a while loop once the run has executed this many thunks");
+  AddCount(profile, "--max-instructions", flags.profile.max_instructions, kStop);
+  profile.add_flag("--json", flags.profile.json, "Print one JSON object");
 
   CLI::App& show = *app.add_subcommand(
       "show", "Print a program's thunks and memory; runs none of its code");
@@ -124,14 +138,15 @@ ExitCode Main(std::span<char*> arguments) {
   const auto refuse = [&](const std::string& message) {
     const bool json = std::ranges::any_of(
         arguments, [](std::string_view word) { return word == "--json"; });
-    return RefuseCheck(absl::InvalidArgumentError(message),
-                       json && app.got_subcommand("check"));
+    return Refuse(absl::InvalidArgumentError(message),
+                       json && (app.got_subcommand("check") || app.got_subcommand("profile")));
   };
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
     if (app.got_subcommand("devices")) return Devices(flags.devices);
     if (app.got_subcommand("run")) return Run(flags.run);
     if (app.got_subcommand("check")) return Check(flags.check);
+    if (app.got_subcommand("profile")) return Profile(flags.profile);
     if (app.got_subcommand("show")) return Show(flags.show);
     if (app.got_subcommand("report")) return Report(flags.report);
     if (app.got_subcommand("bench")) return Bench(flags.bench);

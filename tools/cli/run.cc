@@ -11,13 +11,14 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/escaping.h"
+#include "sluice/client/check/run_once.h"
+#include "sluice/client/check/survey.h"
 #include "sluice/client/client.h"
 #include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/trace.h"
 #include "sluice/tools/cli/commands.h"
 #include "sluice/tools/cli/files.h"
 #include "sluice/tools/cli/job.h"
-#include "sluice/tools/cli/survey.h"
 #include "sluice/tools/npy/npy.h"
 
 namespace sluice::tools {
@@ -35,7 +36,7 @@ struct ReadyJob {
 };
 
 absl::Status CheckHasNoChannels(const Program& program) {
-  const Survey survey = Survey::Of(program);
+  const auto survey = check::Survey::Of(program);
   const bool sends = !survey.send_channels.empty();
   if (!sends && survey.recv_channels.empty()) return absl::OkStatus();
   return InvalidArgument(
@@ -72,15 +73,6 @@ absl::Status NameFiles(const Program& program,
   return absl::OkStatus();
 }
 
-// The simulator passes over a kernel with no host form, which would leave the
-// results meaningless. The CPU backend refuses such a kernel.
-absl::Status CheckHostForms(const Job& job) {
-  SLUICE_ASSIGN_OR_RETURN(const auto cpu,
-                          Client::Create({.backend = BackendKind::kCpu}));
-  return InContext(job.Load(*cpu).status(),
-                   "the simulator computes only what the CPU can");
-}
-
 // Before there is a client, so that the flag outranks SLUICE_TRACE.
 absl::StatusOr<std::unique_ptr<Trace>> StartTrace(const RunFlags& flags) {
   if (!flags.trace) return nullptr;
@@ -103,15 +95,12 @@ absl::StatusOr<ReadyJob> Prepare(const RunFlags& flags) {
   SLUICE_ASSIGN_OR_RETURN(auto trace, StartTrace(flags));
   SLUICE_ASSIGN_OR_RETURN(auto client, CreateClient(flags.backend));
   SLUICE_ASSIGN_OR_RETURN(auto executable, job.Load(*client));
-  if (client->backend() == BackendKind::kSim) {
-    SLUICE_RETURN_IF_ERROR(CheckHostForms(job));
-  }
   return ReadyJob{std::move(job), std::move(names), std::move(trace),
                   std::move(client), std::move(executable)};
 }
 
 absl::Status ExecuteAndSave(const ReadyJob& ready, const std::string& folder) {
-  const auto results = ready.job.Execute(*ready.client, *ready.executable);
+  const auto results = check::RunOnce(*ready.client, *ready.executable, ready.job.inputs);
   absl::Status status = InContext(results.status(), ready.job.flags.program);
   if (ready.trace) status.Update(ready.trace->Finish());
   SLUICE_RETURN_IF_ERROR(status);

@@ -41,6 +41,8 @@ std::string_view KindName(Finding::Kind kind) {
       return "limit";
     case kTrap:
       return "trap";
+    case kMismatch:
+      return "mismatch";
   }
   return "unknown";
 }

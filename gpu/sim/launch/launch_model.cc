@@ -8,10 +8,10 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "sluice/kernels/code/disk_cache.h"
 #include "sluice/kernels/launch/host_launch.h"
@@ -136,11 +136,15 @@ absl::Status CheckFit(const ptx::Signature& signature,
     const LaunchParameter& given = config.parameters[i];
     const auto [offset, size, kind] = signature.parameters[i];
     if (IsOfKind(given, kind)) continue;
-    std::string_view wanted = size == 8 ? "an integer or a pointer" : "an integer";
+    const std::string real = size == 8 ? "a double" : "a float";
+    const std::string integer = absl::StrCat("an integer of ", 8 * size, " bits");
+    std::string got = real;
+    std::string wanted = size == 8 ? integer + " or a pointer" : integer;
     if (kind == Kind::kPointer) wanted = "a pointer";
-    if (kind == Kind::kFloat) wanted = size == 8 ? "a double" : "a float";
-    std::string_view got = size == 8 ? "a double" : "a float";
-    if (kind == Kind::kFloat) got = given.is_slice() ? "a pointer" : "an integer";
+    if (kind == Kind::kFloat) {
+      got = given.is_slice() ? "a pointer" : integer;
+      wanted = real;
+    }
     return internal::InvalidArgument("argument ", i, " is ", got,
                                      ", where the kernel takes ", wanted);
   }

@@ -105,6 +105,11 @@ void Annotator::NameWork(std::string_view name) {
   machine_->ThisThread().work_name = name;
 }
 
+void Annotator::OnEnterBody(int64_t thunk, int body) {
+  const std::lock_guard lock(machine_->mutex);
+  machine_->entered_bodies.emplace(thunk, body);
+}
+
 void Annotator::NameMemory(const void* data, size_t size,
                            std::string_view name) {
   const std::lock_guard lock(machine_->mutex);

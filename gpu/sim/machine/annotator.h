@@ -4,6 +4,7 @@
 #include <cuda.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -37,6 +38,7 @@ class Annotator final : public gpu::Annotations {
       std::shared_ptr<const gpu::LaunchModel> model) override;
   std::string ExplainError() override;
   void NameWork(std::string_view name) override;
+  void OnEnterBody(int64_t thunk, int body) override;
   void NameMemory(const void* data, size_t size,
                   std::string_view name) override;
   absl::Status OnHostAccess(

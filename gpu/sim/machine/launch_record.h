@@ -11,6 +11,18 @@
 namespace sluice::sim {
 
 struct LaunchRecord {
+  bool counted() const { return not_counted_because.empty(); }
+  int64_t blocks() const { return int64_t{grid[0]} * grid[1] * grid[2]; }
+  bool sampled() const { return counted() && counts.blocks_run < blocks(); }
+  int64_t sector_bytes() const {
+    return counts.load_sector_bytes + counts.store_sector_bytes;
+  }
+
+  // Of a launch that was counted: how many of an H100's multiprocessors get a
+  // block, and the share of all their warps that it can occupy at once.
+  int multiprocessors() const;
+  double fill() const;
+
   std::string thunk;
   std::string kernel;
 

@@ -14,6 +14,10 @@
 namespace sluice::sim {
 namespace {
 
+// After this many warp instructions, as in a long loop, samples are as small as
+// they can be.
+constexpr double kPlenty = 1e8;
+
 Interval AddressesOf(const Operand& operand) {
   const auto begin = reinterpret_cast<intptr_t>(operand.data);
   return {begin, begin + static_cast<int64_t>(operand.size)};
@@ -46,7 +50,7 @@ void Profiler::Begin(std::string_view thunk, absl::Span<const Operand> operands,
 ptx::Outcome Profiler::Run(const DeviceKernel& kernel, ptx::Launch launch) {
   launch.check = false;
   launch.count_traffic = true;
-  launch.sample_instructions = sample_instructions_;
+  launch.sample_instructions = issued_ < kPlenty ? sample_instructions_ : 1;
   ptx::Outcome outcome = ptx::Run(*kernel.code, *kernel.variables, launch);
   LaunchRecord& record = Add(kernel.name);
   record.grid = launch.grid;
@@ -62,8 +66,10 @@ ptx::Outcome Profiler::Run(const DeviceKernel& kernel, ptx::Launch launch) {
     return outcome;
   }
   record.counts = outcome.counts;
-  const auto [x, y, z] = launch.grid;
-  if (outcome.counts.blocks_run < int64_t{x} * y * z) Spoil();
+  issued_ += static_cast<double>(outcome.counts.warp_instructions) *
+             static_cast<double>(outcome.counts.blocks_run) /
+             static_cast<double>(record.blocks());
+  if (record.sampled()) Spoil();
   return outcome;
 }
 

@@ -49,6 +49,7 @@ class Profiler {
   std::vector<LaunchRecord> records_;
   std::string thunk_;
   int64_t operand_bytes_ = 0;
+  double issued_ = 0;  // The warp instructions that really ran.
   bool exact_ = true;
 };
 

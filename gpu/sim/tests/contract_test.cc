@@ -216,11 +216,11 @@ TEST(ArgumentTest, BadValuesAreErrorsAndNotFindings) {
 }
 
 TEST(LaunchTest, ChecksItsGeometry) {
-  Rig rig;
+  Rig rig({.skip_unrunnable_kernels = true});
   KernelArgs args{};
   void* parameter = &args;
   const auto launch = [&](std::array<unsigned, 7> n) {
-    rig.notes->DescribeLaunch(nullptr, {});
+    rig.notes->DescribeLaunch(nullptr, {}, gpu::Outputs::kFilled);
     return rig.cu.launch_kernel(rig.devices[0].function, n[0], n[1], n[2], n[3],
                                 n[4], n[5], n[6], rig.compute, &parameter,
                                 nullptr);
@@ -247,8 +247,16 @@ TEST(LaunchTest, FirstLaunchDrainsUnlessLoaded) {
   EXPECT_EQ(rig.ran, "ab");
 }
 
-TEST(LaunchTest, KernelWithNoBodyCountsAsWritingAndIsListed) {
+TEST(LaunchTest, KernelWithNothingToRunIsAnErrorAndNoFinding) {
   Rig rig;
+  EXPECT_EQ(rig.Launch(rig.compute, nullptr, {}, {}), CUDA_ERROR_NOT_SUPPORTED);
+  EXPECT_THAT(rig.notes->ExplainError(), HasSubstr("neither PTX"));
+  EXPECT_EQ(rig.Mark(rig.compute, 'a'), CUDA_SUCCESS);
+  EXPECT_EQ(rig.Report(), "");
+}
+
+TEST(LaunchTest, ASkippedKernelCountsAsWritingAndIsListed) {
+  Rig rig({.skip_unrunnable_kernels = true});
   int32_t* x = rig.Allocate(rig.compute);
   rig.notes->NameWork("cubin");
   rig.Launch(rig.compute, nullptr, {}, {Writes(x)});
@@ -261,6 +269,7 @@ TEST(SimulatorTest, RefusesBadOptions) {
   EXPECT_FALSE(Simulator::Create({.device_count = -1}).ok());
   EXPECT_FALSE(Simulator::Create({.device_memory_bytes = -1}).ok());
   EXPECT_FALSE(Simulator::Create({.queue_depth = 0}).ok());
+  EXPECT_FALSE(Simulator::Create({.instruction_limit = 0}).ok());
 }
 
 TEST(SimulatorTest, SeveralAreIndependentUpToALimit) {

@@ -135,7 +135,7 @@ CUresult Rig::Launch(CUstream stream, HostKernel body, const KernelArgs& args,
                      absl::Span<const internal::MemoryAccess> accesses) {
   KernelArgs copy = args;
   void* parameter = &copy;
-  notes->DescribeLaunch(body, accesses);
+  notes->DescribeLaunch(body, accesses, gpu::Outputs::kFilled);
   return cu.launch_kernel(devices[current_].function, 1, 1, 1, 32, 1, 1, 0,
                           stream, &parameter, nullptr);
 }

@@ -25,7 +25,8 @@
 namespace sluice::sim {
 
 inline constexpr CUresult kFailed = CUDA_ERROR_ILLEGAL_ADDRESS;
-inline constexpr const char* kFatbin = "\x50\xed\x55\xba";
+// A fatbin with no image, so that its kernels run their host forms.
+inline constexpr char kFatbin[16] = "\x50\xed\x55\xba\x01\x00\x10";
 
 // Buffers hold this many int32_t unless a test says otherwise.
 inline constexpr int64_t kCount = 16;

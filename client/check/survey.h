@@ -1,16 +1,24 @@
 // What can be told about a program without running it.
 
-#ifndef SLUICE_TOOLS_CLI_SURVEY_H_
-#define SLUICE_TOOLS_CLI_SURVEY_H_
+#ifndef SLUICE_CLIENT_CHECK_SURVEY_H_
+#define SLUICE_CLIENT_CHECK_SURVEY_H_
 
 #include <cstdint>
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "sluice/thunks/program.h"
 
-namespace sluice::tools {
+namespace sluice {
+class ThunkProto;
+}  // namespace sluice
+
+namespace sluice::check {
+
+// The name of the thunk's kernel or custom call; empty if it has neither.
+std::string_view KernelOf(const ThunkProto& thunk);
 
 struct Survey {
   static Survey Of(const Program& program);
@@ -27,6 +35,6 @@ struct Survey {
   std::multimap<std::string, std::string> kernels;
 };
 
-}  // namespace sluice::tools
+}  // namespace sluice::check
 
-#endif  // SLUICE_TOOLS_CLI_SURVEY_H_
+#endif  // SLUICE_CLIENT_CHECK_SURVEY_H_

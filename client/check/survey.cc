@@ -1,13 +1,14 @@
-#include "sluice/tools/cli/survey.h"
+#include "sluice/client/check/survey.h"
 
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <string_view>
 
 #include "absl/numeric/int128.h"
 #include "sluice/thunks/program.pb.h"
 
-namespace sluice::tools {
+namespace sluice::check {
 namespace {
 
 using Thunks = google::protobuf::RepeatedPtrField<ThunkProto>;
@@ -38,12 +39,8 @@ uint64_t Visit(const Thunks& thunks, Survey& survey) {
       survey.send_channels.insert(thunk.send().channel_id());
     } else if (thunk.has_recv()) {
       survey.recv_channels.insert(thunk.recv().channel_id());
-    } else if (thunk.has_kernel()) {
-      survey.kernels.emplace(thunk.name(), thunk.kernel().name());
-    } else if (thunk.has_launch()) {
-      survey.kernels.emplace(thunk.name(), thunk.launch().function());
-    } else if (thunk.has_custom_call()) {
-      survey.kernels.emplace(thunk.name(), thunk.custom_call().name());
+    } else if (const std::string_view name = KernelOf(thunk); !name.empty()) {
+      survey.kernels.emplace(thunk.name(), name);
     }
     steps = std::min<absl::uint128>(steps + 1,
                                     std::numeric_limits<uint64_t>::max());
@@ -53,10 +50,16 @@ uint64_t Visit(const Thunks& thunks, Survey& survey) {
 
 }  // namespace
 
+std::string_view KernelOf(const ThunkProto& thunk) {
+  if (thunk.has_kernel()) return thunk.kernel().name();
+  if (thunk.has_launch()) return thunk.launch().function();
+  return thunk.custom_call().name();
+}
+
 Survey Survey::Of(const Program& program) {
   Survey survey;
   survey.steps = Visit(program.ToProto().thunks(), survey);
   return survey;
 }
 
-}  // namespace sluice::tools
+}  // namespace sluice::check

@@ -1,4 +1,4 @@
-#include "sluice/tools/cli/values.h"
+#include "sluice/client/check/values.h"
 
 #include <algorithm>
 #include <bit>
@@ -15,9 +15,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "sluice/runtime/base/errors.h"
 #include "sluice/runtime/element_type.h"
 
-namespace sluice::tools {
+namespace sluice::check {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
@@ -154,6 +155,14 @@ absl::StatusOr<Literal> GenerateValues(const Shape& shape, uint64_t seed) {
   return literal;
 }
 
+absl::StatusOr<Literal> GenerateInput(const Program& program, size_t index) {
+  const Program::Port& port = program.parameters()[index];
+  absl::StatusOr<Literal> values = GenerateValues(port.shape, /*seed=*/index);
+  SLUICE_RETURN_IF_ERROR(
+      internal::InContext(values.status(), "parameter '", port.name, "'"));
+  return values;
+}
+
 std::optional<std::string> DescribeDifference(const Literal& simulated,
                                               const Literal& cpu) {
   if (simulated == cpu) return std::nullopt;
@@ -176,4 +185,4 @@ std::optional<std::string> DescribeDifference(const Literal& simulated,
                       expected.Text(first), " on the CPU");
 }
 
-}  // namespace sluice::tools
+}  // namespace sluice::check

@@ -1,8 +1,10 @@
-#include "sluice/tools/cli/channels.h"
+#include "sluice/client/check/channels.h"
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,9 +14,9 @@
 #include "absl/strings/str_cat.h"
 #include "sluice/runtime/chunk.h"
 #include "sluice/runtime/host_callback.h"
-#include "sluice/tools/cli/values.h"
+#include "sluice/client/check/values.h"
 
-namespace sluice::tools {
+namespace sluice::check {
 namespace {
 
 // A dynamic array's bytes are those of this shape, and then its sizes.
@@ -72,18 +74,33 @@ absl::Status Fill(const Shape& shape, uint64_t seed,
 }  // namespace
 
 // A run calls its callbacks one at a time, so they need no lock.
-ExecuteOptions ServeChannels(const Survey& survey, std::vector<Output>& sent) {
+ExecuteOptions ServeChannels(const Survey& survey, const Callbacks& given,
+                             std::vector<Output>& sent) {
+  std::map<int64_t, std::shared_ptr<SendCallback>> sends;
+  for (const int64_t channel : survey.send_channels) sends[channel] = nullptr;
+  for (const auto& send : given.sends) sends[send->channel_id] = send;
   ExecuteOptions options;
-  for (const int64_t channel : survey.send_channels) {
+  for (const auto& [channel, send] : sends) {
     options.send_callbacks.push_back(
-        {channel, [&sent, count = 0](const TransferMetadata& transfer,
+        {channel, [&sent, own = send, count = 0](const TransferMetadata& transfer,
                                      const Chunk& bytes) mutable {
-           return Record(absl::StrCat("send ", ++count, " on channel ",
-                                      transfer.channel_id),
-                         transfer.device_shape, bytes, sent);
+           SLUICE_RETURN_IF_ERROR(
+               Record(absl::StrCat("send ", ++count, " on channel ",
+                                   transfer.channel_id),
+                      transfer.device_shape, bytes, sent));
+           return own ? own->callback(transfer, bytes) : absl::OkStatus();
          }});
   }
-  for (const int64_t channel : survey.recv_channels) {
+  std::set<int64_t> unserved = survey.recv_channels;
+  for (const auto& own : given.receives) {
+    unserved.erase(own->channel_id);
+    options.recv_callbacks.push_back(
+        {own->channel_id, [own](const TransferMetadata& transfer,
+                                std::unique_ptr<CopyToDeviceStream> stream) {
+           return own->callback(transfer, std::move(stream));
+         }});
+  }
+  for (const int64_t channel : unserved) {
     // These seeds are far from those of parameters and of other channels.
     options.recv_callbacks.push_back(
         {channel, [seed = ~static_cast<uint64_t>(channel) << 32](
@@ -95,4 +112,4 @@ ExecuteOptions ServeChannels(const Survey& survey, std::vector<Output>& sent) {
   return options;
 }
 
-}  // namespace sluice::tools
+}  // namespace sluice::check

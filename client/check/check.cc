@@ -1,0 +1,188 @@
+#include "sluice/client/check/check.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
+#include "sluice/client/check/coverage.h"
+#include "sluice/client/check/run_once.h"
+#include "sluice/client/check/survey.h"
+#include "sluice/client/check/values.h"
+#include "sluice/client/client.h"
+#include "sluice/gpu/sim/simulator.h"
+#include "sluice/runtime/base/errors.h"
+
+namespace sluice::check {
+namespace {
+
+// What was sent, in program order, and then the results.
+using Outputs = std::vector<Output>;
+
+// A payload may hold the exception that a host function raised.
+absl::Status FailedOn(BackendKind backend, const absl::Status& error) {
+  absl::Status status =
+      internal::InContext(error, "the run failed on ", BackendName(backend));
+  error.ForEachPayload([&](std::string_view url, const absl::Cord& payload) {
+    status.SetPayload(url, payload);
+  });
+  return status;
+}
+
+class Checker {
+ public:
+  Checker(const Program& program, const Options& options)
+      : program_(program),
+        options_(options),
+        survey_(Survey::Of(program)),
+        report_{.steps = survey_.steps} {
+    if (!options.compare) report_.not_compared_because = "that was turned off";
+  }
+
+  absl::StatusOr<Report> Run() {
+    while (report_.seeds_run < options_.seeds && report_.clean()) {
+      SLUICE_RETURN_IF_ERROR(TrySeed(report_.seeds_run++));
+    }
+    // A finding ends its run, so what came after it is no news.
+    if (report_.clean()) coverage_.Describe(program_, report_);
+    return std::move(report_);
+  }
+
+ private:
+  struct Trial {
+    absl::Status status;
+    bool loaded = false;
+    Outputs outputs;
+  };
+
+  absl::Status TrySeed(uint64_t seed) {
+    SLUICE_ASSIGN_OR_RETURN(
+        const auto simulator,
+        sim::Simulator::Create({.seed = seed,
+                                .instruction_limit = options_.instruction_limit,
+                                .print = seed == 0,
+                                .skip_unrunnable_kernels = true}));
+    const Trial trial = Try({.simulator = simulator});
+    // The client is gone by now, so these include leaks.
+    report_.findings = simulator->findings();
+    coverage_.Add(simulator->entered_bodies());
+    for (const std::string& thunk : simulator->skipped_kernels()) {
+      NoteSkipped(thunk);
+    }
+    if (!report_.findings.empty()) return absl::OkStatus();
+    if (absl::IsOutOfRange(trial.status) && !report_.skipped_kernels.empty()) {
+      // The kernel that would end the loop may be one of those that did not
+      // run.
+      coverage_.MarkCutShort();
+      return absl::OkStatus();
+    }
+    SLUICE_RETURN_IF_ERROR(trial.status);
+
+    // The CPU backend checks nothing, so it gets only a program found clean.
+    if (seed == 0) SLUICE_RETURN_IF_ERROR(RunOnCpu());
+    if (!report_.not_compared_because) Compare(trial.outputs, seed);
+    return absl::OkStatus();
+  }
+
+  Trial Try(const ClientOptions& client_options) const {
+    Trial trial;
+    trial.status = [&] {
+      SLUICE_ASSIGN_OR_RETURN(const auto client,
+                              Client::Create(client_options));
+      if (options_.prepare) {
+        SLUICE_RETURN_IF_ERROR(options_.prepare(client->registry()));
+      }
+      SLUICE_ASSIGN_OR_RETURN(
+          const auto executable,
+          client->Load(program_, {.step_limit = options_.step_limit}));
+      trial.loaded = true;
+      const auto results =
+          RunOnce(*client, *executable, options_.inputs,
+                  ServeChannels(survey_, options_.callbacks, trial.outputs),
+                  options_.cancelled);
+      if (!results.ok()) return FailedOn(client->backend(), results.status());
+      for (size_t i = 0; const Program::Port& port : program_.results()) {
+        trial.outputs.push_back(
+            {"result '" + port.name + "'", (*results)[i++]});
+      }
+      return absl::OkStatus();
+    }();
+    return trial;
+  }
+
+  void NoteSkipped(const std::string& thunk) {
+    const auto [first, end] = survey_.kernels.equal_range(thunk);
+    const bool unique =
+        first != end && std::all_of(first, end, [&first = first](const auto& each) {
+          return each == *first;
+        });
+    report_.skipped_kernels.insert(unique ? first->second : thunk);
+    report_.not_compared_because = "the CPU backend cannot run the program";
+  }
+
+  absl::Status RunOnCpu() {
+    if (report_.not_compared_because) return absl::OkStatus();
+    Trial trial = Try({.backend = BackendKind::kCpu, .device_count = 1});
+    if (!trial.loaded) {
+      // A compiler's log follows the first line, or a semicolon in it.
+      const std::string_view why = trial.status.message();
+      report_.not_compared_because =
+          absl::StrCat("the CPU backend cannot run the program: ",
+                       why.substr(0, why.find_first_of(";\n")));
+      return absl::OkStatus();
+    }
+    expected_ = std::move(trial.outputs);
+    return trial.status;
+  }
+
+  void Compare(const Outputs& outputs, uint64_t seed) {
+    report_.values_compared = true;
+    if (!std::ranges::equal(outputs, expected_, {}, &Output::name,
+                            &Output::name)) {
+      AddMismatch("the sequence of sends", "the two took different paths", seed);
+      return;
+    }
+    for (size_t i = 0; const auto& [name, value] : outputs) {
+      if (const auto difference =
+              DescribeDifference(value, expected_.at(i++).value)) {
+        AddMismatch(name, *difference, seed);
+      }
+    }
+  }
+
+  void AddMismatch(const std::string& output, std::string_view difference,
+                   uint64_t seed) {
+    report_.findings.push_back(
+        {.kind = sim::Finding::Kind::kMismatch,
+         .message = absl::StrCat("mismatch: ", output, ": ", difference,
+                                 "\n  seed: ", seed),
+         .buffer = output,
+         .seed = seed});
+  }
+
+  const Program& program_;
+  const Options& options_;
+  const Survey survey_;
+  Report report_;
+  Coverage coverage_;
+  Outputs expected_;
+};
+
+}  // namespace
+
+absl::StatusOr<Report> Check(const Program& program, Options options) {
+  options.inputs.resize(program.parameters().size());
+  for (size_t i = 0; i < options.inputs.size(); ++i) {
+    if (options.inputs[i]) continue;
+    SLUICE_ASSIGN_OR_RETURN(options.inputs[i], GenerateInput(program, i));
+  }
+  return Checker(program, options).Run();
+}
+
+}  // namespace sluice::check
