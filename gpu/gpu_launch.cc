@@ -75,15 +75,16 @@ absl::StatusOr<std::unique_ptr<StreamOperation>> LoadLaunch(
   }
   const code::DiskCache cache(device.backend().options().kernel_cache_dir);
   const Driver& driver = device.context().driver();
-  SLUICE_ASSIGN_OR_RETURN(auto image,
-                          ImageOf(*config.module, {device.capability(), driver.needs_ptx}, cache));
+  SLUICE_ASSIGN_OR_RETURN(
+      auto image,
+      ImageOf(*config.module, {device.capability(), driver.needs_ptx}, cache));
   SLUICE_ASSIGN_OR_RETURN(CarriedModules::Use use,
                           device.carried_modules().Load(*image, config));
   std::shared_ptr<const LaunchModel> model;
   Annotations* const annotations = driver.annotations;
   if (annotations != nullptr) {
-    SLUICE_ASSIGN_OR_RETURN(model,
-                            annotations->ModelLaunch(use.function, config, cache.folder()));
+    SLUICE_ASSIGN_OR_RETURN(
+        model, annotations->ModelLaunch(use.function, config, cache.folder()));
   }
   return std::make_unique<LaunchOperation>(annotations, config, std::move(use),
                                            std::move(image), std::move(model));

@@ -95,8 +95,12 @@ class LaunchArgument {
             number)) {}
 
   // C++20 has no type for these two. The number is rounded to the nearest.
-  static LaunchArgument F16(float number) { return {ElementType::kF16, number}; }
-  static LaunchArgument BF16(float number) { return {ElementType::kBF16, number}; }
+  static LaunchArgument F16(float number) {
+    return {ElementType::kF16, number};
+  }
+  static LaunchArgument BF16(float number) {
+    return {ElementType::kBF16, number};
+  }
 
  private:
   friend class ProgramBuilder;
@@ -106,7 +110,8 @@ class LaunchArgument {
 
   LaunchArgument(Value value, bool reads, bool writes)
       : value_(std::move(value)), reads_(reads), writes_(writes) {}
-  LaunchArgument(ElementType type, double number) : type_(type), number_(number) {}
+  LaunchArgument(ElementType type, double number)
+      : type_(type), number_(number) {}
 
   Value value_;
   bool reads_ = false;

@@ -12,9 +12,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "sluice/client/check/values.h"
 #include "sluice/runtime/chunk.h"
 #include "sluice/runtime/host_callback.h"
-#include "sluice/client/check/values.h"
 
 namespace sluice::check {
 namespace {
@@ -82,8 +82,9 @@ ExecuteOptions ServeChannels(const Survey& survey, const Callbacks& given,
   ExecuteOptions options;
   for (const auto& [channel, send] : sends) {
     options.send_callbacks.push_back(
-        {channel, [&sent, own = send, count = 0](const TransferMetadata& transfer,
-                                     const Chunk& bytes) mutable {
+        {channel,
+         [&sent, own = send, count = 0](const TransferMetadata& transfer,
+                                        const Chunk& bytes) mutable {
            SLUICE_RETURN_IF_ERROR(
                Record(absl::StrCat("send ", ++count, " on channel ",
                                    transfer.channel_id),

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "sluice/client/check/survey.h"
 #include "sluice/runtime/host_callback.h"
 #include "sluice/runtime/literal.h"
 #include "sluice/thunks/execution.h"
-#include "sluice/client/check/survey.h"
 
 namespace sluice::check {
 

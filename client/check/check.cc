@@ -119,7 +119,8 @@ class Checker {
   void NoteSkipped(const std::string& thunk) {
     const auto [first, end] = survey_.kernels.equal_range(thunk);
     const bool unique =
-        first != end && std::all_of(first, end, [&first = first](const auto& each) {
+        first != end &&
+        std::all_of(first, end, [&first = first](const auto& each) {
           return each == *first;
         });
     report_.skipped_kernels.insert(unique ? first->second : thunk);
@@ -145,7 +146,8 @@ class Checker {
     report_.values_compared = true;
     if (!std::ranges::equal(outputs, expected_, {}, &Output::name,
                             &Output::name)) {
-      AddMismatch("the sequence of sends", "the two took different paths", seed);
+      AddMismatch("the sequence of sends", "the two took different paths",
+                  seed);
       return;
     }
     for (size_t i = 0; const auto& [name, value] : outputs) {

@@ -54,8 +54,9 @@ struct Walk {
                                         .executable()
                                         .program()
                                         .thunks())) {
-        unfollowed.push_back(absl::StrCat("the host program of '", thunk.name(),
-                                          "' has branches, which are not followed"));
+        unfollowed.push_back(
+            absl::StrCat("the host program of '", thunk.name(),
+                         "' has branches, which are not followed"));
       }
     }
   }

@@ -44,10 +44,11 @@ std::string Report::ToString(std::string_view program) const {
     absl::StrAppend(&text, "kernel '", kernel, "' never ran\n");
   }
   for (const std::string& kernel : skipped_kernels) {
-    absl::StrAppend(&text, "kernel '", kernel,
-                    "' never ran: it has no PTX and has no host form, so it was "
-                    "checked from its declared accesses, and its outputs are "
-                    "arbitrary\n");
+    absl::StrAppend(
+        &text, "kernel '", kernel,
+        "' never ran: it has no PTX and has no host form, so it was "
+        "checked from its declared accesses, and its outputs are "
+        "arbitrary\n");
   }
   for (const std::string& note : notes) absl::StrAppend(&text, note, "\n");
   if (not_compared_because) {

@@ -44,8 +44,7 @@ absl::StatusOr<std::shared_ptr<const DeviceImage>> ImageOf(
     const code::DiskCache& cache) {
   const KernelCode& forms = module.code;
   const auto make = [&]() -> absl::StatusOr<DeviceImage> {
-    SLUICE_ASSIGN_OR_RETURN(std::string bytes,
-                            BytesOf(forms, target, cache));
+    SLUICE_ASSIGN_OR_RETURN(std::string bytes, BytesOf(forms, target, cache));
     std::string digest = code::Sha256(bytes);
     return DeviceImage{std::move(bytes), std::move(digest)};
   };
@@ -60,9 +59,9 @@ absl::StatusOr<std::shared_ptr<const DeviceImage>> ImageOf(
     return std::make_shared<const DeviceImage>(std::move(image));
   }
   static absl::NoDestructor<code::Memo<DeviceImage>> images;
-  return images->Get(
-      absl::StrCat(code::DigestOf(module), " ", *includes, " ", target.capability, target.ptx ? " PTX" : ""),
-      make);
+  return images->Get(absl::StrCat(code::DigestOf(module), " ", *includes, " ",
+                                  target.capability, target.ptx ? " PTX" : ""),
+                     make);
 }
 
 }  // namespace sluice::gpu

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
@@ -103,6 +104,16 @@ absl::StatusOr<Nvrtc> Load() {
   return api;
 }
 
+// NVRTC's line information puts the source in the working folder, where there
+// is no such file.
+std::string WithoutFolderOfSource(std::string ptx) {
+  const size_t slash = ptx.find("/source.cu\"");
+  if (slash == std::string::npos) return ptx;
+  const size_t quote = ptx.rfind('"', slash);
+  if (quote != std::string::npos) ptx.erase(quote + 1, slash - quote);
+  return ptx;
+}
+
 absl::StatusOr<std::string> Compile(const Nvrtc& api, const std::string& source,
                                     const std::vector<std::string>& options,
                                     bool to_cubin) {
@@ -131,8 +142,9 @@ absl::StatusOr<std::string> Compile(const Nvrtc& api, const std::string& source,
   const nvrtcResult result =
       api.compile(program, static_cast<int>(pointers.size()), pointers.data());
   if (result == NVRTC_SUCCESS) {
-    return to_cubin ? fetch(api.cubin_size, api.cubin)
-                    : fetch(api.ptx_size, api.ptx);
+    if (to_cubin) return fetch(api.cubin_size, api.cubin);
+    SLUICE_ASSIGN_OR_RETURN(std::string ptx, fetch(api.ptx_size, api.ptx));
+    return WithoutFolderOfSource(std::move(ptx));
   }
   SLUICE_ASSIGN_OR_RETURN(std::string log, fetch(api.log_size, api.log));
   std::erase(log, '\0');
@@ -156,7 +168,7 @@ std::optional<code::IncludedFiles> NvrtcIncludes(const std::string& source) {
 }
 
 absl::StatusOr<std::string> CompileWithNvrtc(const std::string& source,
-CodeTarget target,
+                                             CodeTarget target,
                                              const code::DiskCache& cache) {
   SLUICE_RETURN_IF_ERROR(Api().status());
   const Nvrtc& api = *Api();

@@ -38,8 +38,9 @@ class Annotations : public internal::MemoryObserver {
 
   // Describes this thread's next launch or kernel node, whose only parameter is
   // a KernelArgs. The host form may be null, and runs only if there is no PTX.
-  virtual void DescribeLaunch(
-      HostKernel host_form, absl::Span<const internal::MemoryAccess> accesses, Outputs outputs) = 0;
+  virtual void DescribeLaunch(HostKernel host_form,
+                              absl::Span<const internal::MemoryAccess> accesses,
+                              Outputs outputs) = 0;
 
   // The same for a kernel that a program carries, in two steps. The first is
   // for load time: it checks the launch against the function, and may compile

@@ -46,7 +46,8 @@ absl::Status Validate(const SimulatorOptions& options) {
   }
   if (options.instruction_limit < 1) {
     return internal::InvalidArgument(
-        "instruction_limit must be at least 1, not ", options.instruction_limit);
+        "instruction_limit must be at least 1, not ",
+        options.instruction_limit);
   }
   return absl::OkStatus();
 }

@@ -3,8 +3,8 @@
 // It runs the real CUDA backend with no GPU, and is as unhelpful as CUDA's
 // contract allows: a seed picks the schedule, bytes move late, and freed memory
 // is poisoned and reused at once. Accesses are checked as they are enqueued, so
-// a race is found whatever the schedule. Kernels run from their PTX, and each of
-// their own accesses is checked too. docs/simulator.md is the manual.
+// a race is found whatever the schedule. Kernels run from their PTX, and each
+// of their own accesses is checked too. docs/simulator.md is the manual.
 //
 // A finding fails the run. After it no queued work runs, and new work and
 // queries of unfinished events fail with the first report. Resources can still

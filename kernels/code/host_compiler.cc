@@ -196,14 +196,16 @@ absl::StatusOr<std::string> HostCompiler::Run(
 
 absl::StatusOr<Preprocessed> HostCompiler::Preprocess(
     std::string_view name, std::string_view text, std::string_view prelude,
-    std::vector<std::string> options, std::span<const StandardHeader> headers) const {
+    std::vector<std::string> options,
+    std::span<const StandardHeader> headers) const {
   SLUICE_ASSIGN_OR_RETURN(ScratchFolder folder, ScratchFolder::Create());
   const std::string first = folder.PathOf("sluice_prelude.h");
   const std::string source = folder.PathOf(name);
   SLUICE_RETURN_IF_ERROR(WriteNewFile(first, prelude));
   SLUICE_RETURN_IF_ERROR(WriteNewFile(source, text));
   for (const StandardHeader& header : headers) {
-    SLUICE_RETURN_IF_ERROR(WriteNewFile(folder.PathOf(header.name), header.text));
+    SLUICE_RETURN_IF_ERROR(
+        WriteNewFile(folder.PathOf(header.name), header.text));
   }
   if (!headers.empty()) options.push_back("-I" + folder.PathOf(""));
   options.insert(options.end(), {"-E", "-include", first, "-x", "c++", source});

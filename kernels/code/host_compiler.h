@@ -49,8 +49,7 @@ class HostCompiler {
   // also include `headers`.
   absl::StatusOr<Preprocessed> Preprocess(
       std::string_view name, std::string_view text,
-      std::string_view prelude = "",
-      std::vector<std::string> options = {},
+      std::string_view prelude = "", std::vector<std::string> options = {},
       std::span<const StandardHeader> headers = {}) const;
 
   // Makes a shared library from a source file of this name and text.

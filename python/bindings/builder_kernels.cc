@@ -57,9 +57,8 @@ LaunchArgument ToLaunchArgument(nb::handle object) {
   attempt(static_cast<const Access<InOut>*>(nullptr));
   if (!argument && nb::hasattr(object, "dtype")) {
     const Literal scalar = ToLiteral(object);
-    argument =
-        ToNumber<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t,
-                 uint32_t, uint64_t, float, double>(scalar);
+    argument = ToNumber<bool, int8_t, int16_t, int32_t, int64_t, uint8_t,
+                        uint16_t, uint32_t, uint64_t, float, double>(scalar);
     if (scalar.shape() == Shape(ElementType::kF16, {})) {
       argument = LaunchArgument::F16(nb::cast<float>(nb::float_(object)));
     } else if (scalar.shape() == Shape(ElementType::kBF16, {})) {

@@ -36,17 +36,19 @@ std::map<std::string, HostFunction> ToHostFunctions(const nb::dict& functions) {
 }
 
 // An input is None, or an array that fits its parameter.
-Report RunCheck(const Program& program, const Hinted<"list[typing.Any]">& inputs,
+Report RunCheck(const Program& program,
+                const Hinted<"list[typing.Any]">& inputs,
                 const Hinted<"dict[str, typing.Any]">& functions,
                 nb::handle sends, nb::handle receives, int seeds,
                 std::optional<int64_t> step_limit,
                 std::optional<int64_t> instruction_limit, bool compare) {
   const auto abandoned = std::make_shared<std::atomic<bool>>(false);
   const absl::Cleanup abandon = [&] { *abandoned = true; };
-  check::Options options = {.seeds = seeds,
-                            .step_limit = step_limit,
-                            .compare = compare,
-                            .cancelled = [abandoned] { return abandoned->load(); }};
+  check::Options options = {
+      .seeds = seeds,
+      .step_limit = step_limit,
+      .compare = compare,
+      .cancelled = [abandoned] { return abandoned->load(); }};
   if (instruction_limit) options.instruction_limit = *instruction_limit;
   for (const nb::handle input : inputs) {
     options.inputs.emplace_back();

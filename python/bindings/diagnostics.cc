@@ -61,9 +61,10 @@ void BindFinding(nb::module_& module) {
             return self.earlier->name;
           },
           "The operation that it clashes with, if any.")
-      .def_prop_ro("buffer", TextOf<&Finding::buffer>,
-              "The memory involved, or the output of a `mismatch`; empty if "
-              "there is none.")
+      .def_prop_ro(
+          "buffer", TextOf<&Finding::buffer>,
+          "The memory involved, or the output of a `mismatch`; empty if "
+          "there is none.")
       .def_ro("begin", &Finding::begin, "The first of its bytes involved.")
       .def_ro("end", &Finding::end, "The byte after the last.")
       .def_prop_ro("kernel", TextOf<&Finding::kernel>,
@@ -71,7 +72,8 @@ void BindFinding(nb::module_& module) {
       .def_prop_ro(
           "argument",
           [](const Finding& self) {
-            return self.argument < 0 ? std::nullopt : std::optional(self.argument);
+            return self.argument < 0 ? std::nullopt
+                                     : std::optional(self.argument);
           },
           "The index of the kernel's argument that `buffer` is, if any.")
       .def_prop_ro("block", OfThread<&ThreadInfo::block>,
@@ -97,9 +99,10 @@ void BindFinding(nb::module_& module) {
       .def_ro("seed", &Finding::seed, "The seed that repeats it.")
       .def("__str__", [](const Finding& self) { return ToText(self.message); })
       .def("__repr__", [](const Finding& self) {
-        return ToText(
-            absl::StrCat("<sluice finding: ", sim::KindName(self.kind), " in ",
-                         self.operation.name.empty() ? self.buffer : self.operation.name, ">"));
+        return ToText(absl::StrCat(
+            "<sluice finding: ", sim::KindName(self.kind), " in ",
+            self.operation.name.empty() ? self.buffer : self.operation.name,
+            ">"));
       });
 }
 
@@ -126,13 +129,17 @@ void BindDiagnostics(nb::module_& module) {
       "Pass it to a `Client`. A finding fails the run, and all later work.")
       .def(
           "__init__",
-          [](PySimulator* self, uint64_t seed, int device_count, int64_t instruction_limit) {
+          [](PySimulator* self, uint64_t seed, int device_count,
+             int64_t instruction_limit) {
             new (self) PySimulator{Check(sim::Simulator::Create(
-                {.seed = seed, .device_count = device_count, .instruction_limit = instruction_limit}))};
+                {.seed = seed,
+                 .device_count = device_count,
+                 .instruction_limit = instruction_limit}))};
           },
           nb::kw_only(), "seed"_a = 0, "device_count"_a = 1,
           "instruction_limit"_a = sim::SimulatorOptions().instruction_limit,
-          "The seed picks the schedule. A kernel is stopped once its warps have "
+          "The seed picks the schedule. A kernel is stopped once its warps "
+          "have "
           "issued `instruction_limit` instructions without a block finishing. "
           "At most 32 may exist at once.")
       .def(

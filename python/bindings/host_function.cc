@@ -137,7 +137,8 @@ RecvCallback MakeRecvCallback(int64_t channel, nb::handle function) {
 }
 
 template <typename Callback>
-std::vector<Callback> CallbacksOf(nb::handle mapping, Callback (*make)(int64_t, nb::handle)) {
+std::vector<Callback> CallbacksOf(nb::handle mapping,
+                                  Callback (*make)(int64_t, nb::handle)) {
   std::vector<Callback> callbacks;
   if (mapping.is_none()) return callbacks;
   const auto refuse = [] {

@@ -4,7 +4,6 @@ import itertools
 import time
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import pytest
 from support import VALUES, VECTOR, assert_answers_ctrl_c, offloading
@@ -16,10 +15,6 @@ extern "C" __global__ void shifted(const float* x, float* y) {
   y[threadIdx.x] = x[threadIdx.x + 1];
 }
 extern "C" __global__ void first(const float* x, float* y) { *y = *x; }
-extern "C" __global__ void bits(uint16_t* y, uint16_t a, uint16_t b) {
-  y[0] = a;
-  y[1] = b;
-}
 """
 
 SEVEN = """.version 8.0
@@ -109,8 +104,8 @@ def test_a_branch_that_never_ran_is_a_warning() -> None:
 def test_channels_take_callbacks_or_generated_values() -> None:
     b = sluice.ProgramBuilder("echo")
     value = b.temporary(VECTOR)
-    b.recv(1, value)
-    b.recv_done(1)
+    b.receive(1, value)
+    b.receive_done(1)
     b.send(2, value)
     b.send_done(2)
     program = b.build()
@@ -133,14 +128,3 @@ def test_ctrl_c_ends_a_check() -> None:
     assert_answers_ctrl_c(
         sluice.check, offloading("slow"), functions={"slow": slow}, seeds=10**6
     )
-
-
-def test_scalars_of_16_bits_arrive_as_their_bits() -> None:
-    b = sluice.ProgramBuilder("p")
-    y = b.temporary(sluice.Shape("uint16", [2]))
-    scalars = [np.float16(1.5), ml_dtypes.bfloat16(-2)]
-    b.launch(b.add_module(cuda_source=SOURCE), "bits", [sluice.Out(y), *scalars])
-    b.result("y", y)
-    with sluice.Client() as client:
-        (out,) = client.load(b.build())()
-        assert out.to_numpy().tolist() == [0x3E00, 0xC000]

@@ -1,5 +1,6 @@
 """Building, saving, loading and running programs."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from support import VALUES, VECTOR, doubling, same
@@ -291,3 +292,18 @@ def test_bad_arguments(client):
         step.call_replicas(x)
     with pytest.raises(TypeError):
         Donate(None)
+
+
+def test_scalars_of_16_bits_arrive_as_their_bits(client: sluice.Client) -> None:
+    source = """#include <stdint.h>
+    extern "C" __global__ void bits(uint16_t* y, uint16_t a, uint16_t b) {
+      y[0] = a;
+      y[1] = b;
+    }"""
+    b = sluice.ProgramBuilder("p")
+    y = b.temporary(sluice.Shape("uint16", [2]))
+    arguments = [sluice.Out(y), np.float16(1.5), ml_dtypes.bfloat16(-2)]
+    b.launch(b.add_module(cuda_source=source), "bits", arguments)
+    b.result("y", y)
+    (out,) = client.load(b.build())()
+    assert out.to_numpy().tolist() == [0x3E00, 0xC000]

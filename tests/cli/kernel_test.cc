@@ -1,7 +1,5 @@
 // What `sluice check` and `sluice profile` say about device code.
 
-#include "nlohmann/json.hpp"
-
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -10,6 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "nlohmann/json.hpp"
 #include "sluice/tests/cli/command_test.h"
 
 namespace sluice {
@@ -41,7 +40,8 @@ class KernelTest : public CommandTest {
  protected:
   // A launch from "x" to "y", each with an element for each thread.
   void WriteLaunch(std::string_view kernel, int64_t blocks, int threads) const {
-    WriteProgram("p.txtpb", absl::Substitute(R"(
+    WriteProgram("p.txtpb",
+                 absl::Substitute(R"(
         allocations { name: "x" kind: PARAMETER shape { type: "f32" dims: $0 } }
         allocations { name: "y" kind: RESULT shape { type: "f32" dims: $0 } }
         results { name: "y" allocation: "y" }
@@ -49,9 +49,8 @@ class KernelTest : public CommandTest {
         thunks { name: "go" launch { module: "m" function: "$2"
           arguments { input { allocation: "x" } }
           arguments { output { allocation: "y" } } grid: $3 block: $4 } })",
-                                             blocks * threads,
-                                             absl::CEscape(kKernels), kernel,
-                                             blocks, threads));
+                                  blocks * threads, absl::CEscape(kKernels),
+                                  kernel, blocks, threads));
   }
 
   json Json(int exit_code, const std::string& arguments) const {
@@ -134,8 +133,9 @@ TEST_F(KernelTest, AProfileCountsSectorsAndScalesASample) {
 
 TEST_F(KernelTest, AProfileCountsBankConflicts) {
   WriteLaunch("conflicted", 1, 32);
-  EXPECT_EQ(Json(0, "profile p.txtpb").at("launches").at(0).at("bank_conflicts"),
-            2 * 31);
+  EXPECT_EQ(
+      Json(0, "profile p.txtpb").at("launches").at(0).at("bank_conflicts"),
+      2 * 31);
   EXPECT_THAT(Sluice("profile p.txtpb").out,
               AllOf(testing::ContainsRegex("go +conflicted +1 +32 +1 +<1% "),
                     EndsWith("256 sector bytes for 256 operand bytes\n")));
@@ -151,9 +151,10 @@ TEST_F(KernelTest, AProfileHasCubsLaunchesAndListsProducts) {
                         scratch { allocation: "s" } } })");
   const json sum = Json(0, "profile p.txtpb");
   std::vector<std::string> kernels;
-  for (const json& each : sum.at("launches")) kernels.push_back(each.at("kernel"));
-  EXPECT_THAT(kernels,
-              ElementsAre("DeviceReduceKernel", "DeviceReduceSingleTileKernel"));
+  for (const json& each : sum.at("launches"))
+    kernels.push_back(each.at("kernel"));
+  EXPECT_THAT(kernels, ElementsAre("DeviceReduceKernel",
+                                   "DeviceReduceSingleTileKernel"));
   EXPECT_EQ(sum.at("operand_bytes"), 65536 * 4 + 4);
   EXPECT_GE(sum.at("sector_bytes"), 65536 * 4);
 
@@ -168,7 +169,9 @@ TEST_F(KernelTest, AProfileEndsAnEndlessLoopAndRefusesBadInput) {
       thunks { while_loop { predicate { allocation: "n" } } })");
   EXPECT_EQ(Json(0, "profile p.txtpb --max-steps 50").at("status"), "stopped");
   EXPECT_EQ(Json(2, "profile absent.txtpb").at("status"), "error");
-  EXPECT_THAT(Json(1, "profile missing_wait.txtpb").at("error").get<std::string>(), HasSubstr("race: "));
+  EXPECT_THAT(
+      Json(1, "profile missing_wait.txtpb").at("error").get<std::string>(),
+      HasSubstr("race: "));
 }
 
 }  // namespace

@@ -17,14 +17,13 @@ namespace {
 // A fatbin with no image stands for one that has only machine code.
 constexpr char kImageWithoutPtx[16] = "\x50\xed\x55\xba\x01\x00\x10";
 
-sluice::KernelFactory SquareWith(sluice::HostKernel host, const void* image = kSquareImage) {
+sluice::KernelFactory SquareWith(sluice::HostKernel host,
+                                 const void* image = kSquareImage) {
   return [host, image](
              const sluice::KernelCall& call) -> absl::StatusOr<sluice::Kernel> {
     SLUICE_RETURN_IF_ERROR(call.Expect({sluice::F32({4})}, {sluice::F32({4})}));
-    return sluice::Kernel{.host = host,
-                          .gpu_image = image,
-                          .gpu_function = "square",
-                          .count = 4};
+    return sluice::Kernel{
+        .host = host, .gpu_image = image, .gpu_function = "square", .count = 4};
   };
 }
 
@@ -48,7 +47,8 @@ absl::Status SluiceRegisterPlugin(sluice::Registry& registry) {
   SLUICE_RETURN_IF_ERROR(
       registry.AddKernel("square", SquareWith(sluice::HostKernelOf<Square>())));
   SLUICE_RETURN_IF_ERROR(registry.AddKernel("ptx_square", SquareWith(nullptr)));
-  SLUICE_RETURN_IF_ERROR(registry.AddKernel("gpu_square", SquareWith(nullptr, kImageWithoutPtx)));
+  SLUICE_RETURN_IF_ERROR(
+      registry.AddKernel("gpu_square", SquareWith(nullptr, kImageWithoutPtx)));
   SLUICE_RETURN_IF_ERROR(
       AddElementwise(registry, "negate", [](float x) { return -x; }));
   SLUICE_RETURN_IF_ERROR(

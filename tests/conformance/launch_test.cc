@@ -139,10 +139,10 @@ TEST_P(Launches, ScalarsOfEveryTypeArriveIntact) {
 }
 
 TEST_P(Launches, FloatsOf16BitsAreRoundedAndArriveAsTheirBits) {
-  EXPECT_EQ(Launch<int64_t>(
-                {.cuda_source = kCudaSource}, "halves", 3, {},
-                {LaunchArgument::F16(0.1F), LaunchArgument::BF16(-0.1F)}),
-            (std::vector<int64_t>{0x2e66, 0xbdcd, INT64_MIN + 255}));
+  EXPECT_EQ(
+      Launch<int64_t>({.cuda_source = kCudaSource}, "halves", 3, {},
+                      {LaunchArgument::F16(0.1F), LaunchArgument::BF16(-0.1F)}),
+      (std::vector<int64_t>{0x2e66, 0xbdcd, INT64_MIN + 255}));
 }
 
 TEST_P(Launches, ASavedProgramRunsOnEachDeviceWithSlicesOfEachKind) {

@@ -18,7 +18,8 @@ namespace {
 using Found = sim::Finding::Kind;
 using testing::HasSubstr;
 
-const KernelCode kFaulty = {.cuda_source = R"(#define KERNEL extern "C" __global__ void
+const KernelCode kFaulty = {.cuda_source =
+                                R"(#define KERNEL extern "C" __global__ void
 KERNEL no_barrier(const int* x, int* y) {
   __shared__ int tile[64];
   tile[threadIdx.x] = 0;
@@ -84,13 +85,14 @@ class SimulatedKernels : public LaunchConformance {
     Restart({.kernel_cache_dir = KernelCacheFolder()},
             {.instruction_limit = 100'000});
     ProgramBuilder b("faulty");
-    const Value x = b.Temporary(kWords, MemoryKind::kDevice, "x");
-    const Value y = b.Temporary(kWords, MemoryKind::kDevice, "y");
-    b.Memset(x);
+    const Value x = b.Parameter("x", kWords);
+    const Value y = b.Temporary(kWords);
     body(b, b.AddModule(kFaulty), x, y);
     b.Result("y", y);
+    const std::vector<int32_t> zeros(64);
+    const auto input = Ok(client_->CopyFromHostBuffer(zeros.data(), kWords));
     SLUICE_ASSIGN_OR_RETURN(const Execution run,
-                            Ok(client_->Load(b.Build()))->Execute({}));
+                            Ok(client_->Load(b.Build()))->Execute({input}));
     SLUICE_ASSIGN_OR_RETURN(const Literal out, run[0]->ToLiteral().Await());
     return out.ToVector<int32_t>();
   }
@@ -119,9 +121,11 @@ class SimulatedKernels : public LaunchConformance {
     return finding;
   }
 
-  absl::Status LoadPtx(const std::string& ptx, const LaunchOptions& options = {},
+  absl::Status LoadPtx(const std::string& ptx,
+                       const LaunchOptions& options = {},
                        const LaunchArgument& scalar = 1.0F) const {
-    return LoadLaunch({.ptx = ptx}, "seven", kWords, options, {scalar}).status();
+    return LoadLaunch({.ptx = ptx}, "seven", kWords, options, {scalar})
+        .status();
   }
 };
 // One schedule with graphs, and one without.
@@ -193,15 +197,15 @@ TEST_P(SimulatedKernels, AnOutputMustBeWhole) {
 
 TEST_P(SimulatedKernels, WhatAnUpdateLeftUnwrittenStaysSoThroughACopy) {
   for (const bool by_kernel : {false, true}) {
-    const sim::Finding finding =
-        FindingOf([&](ProgramBuilder& b, Module module, Value x, Value y) {
-          const Value half = b.Temporary(kWords);
-          const Value copy = by_kernel ? b.Temporary(kWords) : y;
-          b.Launch(module, "writes_half", {In(x), InOut(half)}, {.block = {64}});
-          b.Copy(half, copy);
-          if (!by_kernel) return;
-          b.Launch(module, "copies", {In(copy), Out(y)}, {.block = {64}});
-        });
+    const sim::Finding finding = FindingOf([&](ProgramBuilder& b, Module module,
+                                               Value x, Value y) {
+      const Value half = b.Temporary(kWords);
+      const Value copy = by_kernel ? b.Temporary(kWords) : y;
+      b.Launch(module, "writes_half", {In(x), InOut(half)}, {.block = {64}});
+      b.Copy(half, copy);
+      if (!by_kernel) return;
+      b.Launch(module, "copies", {In(copy), Out(y)}, {.block = {64}});
+    });
     EXPECT_EQ(finding.kind, Found::kUnwrittenRead) << finding.message;
     EXPECT_EQ(finding.kernel, by_kernel ? "copies" : "");
     EXPECT_GE(finding.begin, 128);
@@ -211,12 +215,13 @@ TEST_P(SimulatedKernels, WhatAnUpdateLeftUnwrittenStaysSoThroughACopy) {
 TEST_P(SimulatedKernels, UpdatesMayFillASliceBetweenThem) {
   std::vector<int32_t> expected(32, 1);
   expected.resize(64, 2);
-  EXPECT_EQ(Ok(RunFaulty([](ProgramBuilder& b, Module module, Value x, Value y) {
-              for (const char* kernel : {"writes_half", "writes_rest"}) {
-                b.Launch(module, kernel, {In(x), InOut(y)}, {.block = {64}});
-              }
-            })),
-            expected);
+  EXPECT_EQ(
+      Ok(RunFaulty([](ProgramBuilder& b, Module module, Value x, Value y) {
+        for (const char* kernel : {"writes_half", "writes_rest"}) {
+          b.Launch(module, kernel, {In(x), InOut(y)}, {.block = {64}});
+        }
+      })),
+      expected);
 }
 
 TEST_P(SimulatedKernels, PrintfGoesToStdout) {
@@ -250,8 +255,9 @@ TEST_P(SimulatedKernels, LoadingRefusesWhatTheDriverWould) {
   EXPECT_TRUE(Fails(LoadPtx(plain, {}, 1), kInvalid,
                     "argument 1 is an integer of 32 bits, where the kernel "
                     "takes a float"));
-  EXPECT_TRUE(Fails(LoadPtx(StoringPtx("sm_80", ".maxntid 8, 4"), {.block = {33}}),
-                    kInvalid, "33 threads, and the kernel allows 32"));
+  EXPECT_TRUE(
+      Fails(LoadPtx(StoringPtx("sm_80", ".maxntid 8, 4"), {.block = {33}}),
+            kInvalid, "33 threads, and the kernel allows 32"));
   const std::string exact = StoringPtx("sm_80", ".reqntid 32, 2");
   EXPECT_TRUE(Fails(LoadPtx(exact, {.block = {64}}), kInvalid,
                     "requires 32 by 2 by 1"));

@@ -32,8 +32,8 @@ TEST_P(SimulatedLaunches, EqualModulesAreLoadedOnceOnEachDevice) {
 }
 
 TEST_P(SimulatedLaunches, ACubinWithNoHostFormFailsUnlessItIsToBeSkipped) {
-  const std::string cubin = Ok(
-      gpu::CompileWithNvrtc(kSource, {90}, code::DiskCache(KernelCacheFolder())));
+  const std::string cubin = Ok(gpu::CompileWithNvrtc(
+      kSource, {90}, code::DiskCache(KernelCacheFolder())));
   {
     const auto run =
         Ok(LoadLaunch({.cubin = cubin}, "fill", F32({1})))->Execute({});

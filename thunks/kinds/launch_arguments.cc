@@ -93,8 +93,9 @@ absl::StatusOr<LaunchParameter> ReadLaunchScalar(
              (type >= kU8 && type <= kU64)) {
     SLUICE_ASSIGN_OR_RETURN(scalar.bits, IntegerBits(type, proto.value()));
   } else {
-    return InvalidArgument("a scalar is a pred, a float of 16 to 64 bits or an ",
-                           "integer of 8 to 64 bits, not ", proto.type());
+    return InvalidArgument(
+        "a scalar is a pred, a float of 16 to 64 bits or an ",
+        "integer of 8 to 64 bits, not ", proto.type());
   }
   return scalar;
 }

@@ -49,7 +49,8 @@ TEST(LaunchThunkTest, AScalarMustFitItsType) {
        {std::pair("s8", "integer: -128"), std::pair("s8", "integer: 127"),
         std::pair("u32", "integer: 4294967295"),
         std::pair("u64", "integer: -1"), std::pair("f32", "real: -inf"),
-        std::pair("f16", "real: 65504"), std::pair("bf16", "real: 1e30"), std::pair("f64", "integer: 3")}) {
+        std::pair("f16", "real: 65504"), std::pair("bf16", "real: 1e30"),
+        std::pair("f64", "integer: 3")}) {
     Ok(ParseLaunch(ScalarText(type, value)));
   }
   for (const auto& [type, value, message] : {
@@ -60,7 +61,7 @@ TEST(LaunchThunkTest, AScalarMustFitItsType) {
            std::tuple("f32", "real: 1e300", "out of the range of f32"),
            std::tuple("s32", "real: 1", "needs an integer"),
            std::tuple("f16", "real: 65520", "out of the range of f16"),
- std::tuple("f8e5m2", "real: 1", "not f8e5m2"),
+           std::tuple("f8e5m2", "real: 1", "not f8e5m2"),
        }) {
     EXPECT_TRUE(Fails(ParseLaunch(ScalarText(type, value)), kInvalid, message));
   }

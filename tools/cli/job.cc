@@ -80,10 +80,10 @@ absl::StatusOr<Job> Job::Read(const JobFlags& flags) {
 absl::Status Job::CheckSteps(uint64_t steps, int64_t limit) const {
   if (std::cmp_less_equal(steps, limit)) return absl::OkStatus();
   const bool saturated = steps == std::numeric_limits<uint64_t>::max();
-  return InvalidArgument(flags.program, ": a run executes ",
-                         saturated ? "at least " : "", steps,
-                         " thunks, and the limit is ", limit,
-                         "; lower its loops' trip counts, or raise --max-steps");
+  return InvalidArgument(
+      flags.program, ": a run executes ", saturated ? "at least " : "", steps,
+      " thunks, and the limit is ", limit,
+      "; lower its loops' trip counts, or raise --max-steps");
 }
 
 absl::Status Job::Register(Registry& registry) const {

@@ -86,7 +86,8 @@ void Describe(CLI::App& app, Flags& flags) {
   constexpr const char* kStop =
       "Stop a kernel after this many warp instructions with no block finished";
   CLI::App& check = *app.add_subcommand(
-      "check", "Find a program's races and bad accesses on the simulator, with no GPU");
+      "check",
+      "Find a program's races and bad accesses on the simulator, with no GPU");
   AddJob(check, flags.check.job);
   AddCount(check, "--seeds", flags.check.seeds, "How many schedules to try");
   AddCount(check, "--max-steps", flags.check.max_steps,
@@ -102,7 +103,8 @@ void Describe(CLI::App& app, Flags& flags) {
   AddJob(profile, flags.profile.job);
   AddCount(profile, "--max-steps", flags.profile.max_steps,
            "Stop a while loop once the run has executed this many thunks");
-  AddCount(profile, "--max-instructions", flags.profile.max_instructions, kStop);
+  AddCount(profile, "--max-instructions", flags.profile.max_instructions,
+           kStop);
   profile.add_flag("--json", flags.profile.json, "Print one JSON object");
 
   CLI::App& show = *app.add_subcommand(
@@ -138,8 +140,9 @@ ExitCode Main(std::span<char*> arguments) {
   const auto refuse = [&](const std::string& message) {
     const bool json = std::ranges::any_of(
         arguments, [](std::string_view word) { return word == "--json"; });
-    return Refuse(absl::InvalidArgumentError(message),
-                       json && (app.got_subcommand("check") || app.got_subcommand("profile")));
+    return Refuse(
+        absl::InvalidArgumentError(message),
+        json && (app.got_subcommand("check") || app.got_subcommand("profile")));
   };
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());

@@ -100,7 +100,8 @@ absl::StatusOr<ReadyJob> Prepare(const RunFlags& flags) {
 }
 
 absl::Status ExecuteAndSave(const ReadyJob& ready, const std::string& folder) {
-  const auto results = check::RunOnce(*ready.client, *ready.executable, ready.job.inputs);
+  const auto results =
+      check::RunOnce(*ready.client, *ready.executable, ready.job.inputs);
   absl::Status status = InContext(results.status(), ready.job.flags.program);
   if (ready.trace) status.Update(ready.trace->Finish());
   SLUICE_RETURN_IF_ERROR(status);

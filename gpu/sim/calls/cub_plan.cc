@@ -125,10 +125,10 @@ absl::Status CheckCubScratch(int capability,
   SLUICE_RETURN_IF_ERROR(
       planner.Finish(LaunchArrayOp(planner, config, {}, needed)).status());
   if (needed <= config.scratch_bytes()) return absl::OkStatus();
-  return absl::UnimplementedError(absl::StrCat(
-      "on this GPU CUB needs ", needed,
-      " bytes of scratch, but the program format allows ",
-      config.scratch_bytes()));
+  return absl::UnimplementedError(
+      absl::StrCat("on this GPU CUB needs ", needed,
+                   " bytes of scratch, but the program format allows ",
+                   config.scratch_bytes()));
 }
 
 absl::StatusOr<DeviceWork> PlanArrayOp(

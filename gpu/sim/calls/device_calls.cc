@@ -111,7 +111,8 @@ CUresult DeviceGetAttribute(Call& call, int* value,
   if (!Exists(call, device)) return CUDA_ERROR_INVALID_DEVICE;
   if (attribute <= 0 || attribute >= CU_DEVICE_ATTRIBUTE_MAX)
     return CUDA_ERROR_INVALID_VALUE;
-  return Answer(value, AttributeValue(call.machine().options.compute_capability, attribute));
+  return Answer(value, AttributeValue(call.machine().options.compute_capability,
+                                      attribute));
 }
 
 CUresult DeviceTotalMem(Call& call, size_t* bytes, CUdevice device) {

@@ -105,9 +105,9 @@ CUresult LaunchKernel(Call& call, CUfunction function_handle, unsigned grid_x,
     return CUDA_ERROR_INVALID_VALUE;
   }
   if (launch.kernel.code == nullptr && bound.host_form == nullptr) {
-    const CUresult admitted = call.AdmitUnrunnable(
-        absl::StrCat("kernel '", launch.kernel.name,
-                     "', which has neither PTX for this device nor a host form"));
+    const CUresult admitted = call.AdmitUnrunnable(absl::StrCat(
+        "kernel '", launch.kernel.name,
+        "', which has neither PTX for this device nor a host form"));
     if (admitted != CUDA_SUCCESS) return admitted;
   }
   if (FuncLoad(call, function_handle) != CUDA_SUCCESS) return kStickyError;

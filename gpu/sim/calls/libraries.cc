@@ -73,7 +73,8 @@ struct Product {
     if (g.beta != 0) operands.push_back({o.c, operands[2].size, kRead, 2});
     if (g.k == 0) {
       SLUICE_ASSIGN_OR_RETURN(
-          DeviceWork work, PlanAddend(machine.options.compute_capability, g, o));
+          DeviceWork work,
+          PlanAddend(machine.options.compute_capability, g, o));
       work.operands = std::move(operands);
       return WorkOf(machine, std::move(work));
     }
@@ -114,7 +115,8 @@ struct Algorithm {
         {o.scratch, c.scratch_bytes(), kUpdate, kScratch},
         c.offset_width > 0
             ? Elements(o.second_input, c.rows + 1, c.offset_width, kRead, 3)
-            : Elements(o.second_input, c.input_count(), c.value_width, kRead, 3),
+            : Elements(o.second_input, c.input_count(), c.value_width, kRead,
+                       3),
         Elements(o.second_output, c.output_count(), c.value_width, kFill, 4)};
   }
 
@@ -241,8 +243,7 @@ class SimulatedLibraries final : public gpu::Libraries {
       return internal::FailedPrecondition(
           job.name(), " is prepared for a stream of the current context");
     }
-    return std::make_unique<SimulatedOperation<Job>>(*machine_, job,
-                                                      alignment);
+    return std::make_unique<SimulatedOperation<Job>>(*machine_, job, alignment);
   }
 
   const std::shared_ptr<Machine> machine_;

@@ -75,8 +75,9 @@ CUresult ModuleLoadDataEx(Call& call, CUmodule* handle, const void* image,
     }
   }
   // What a real driver would not refuse does not belong in its compiler's log.
-  if (log != nullptr && room > 0 && (result == CUDA_ERROR_INVALID_PTX ||
-                                     result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)) {
+  if (log != nullptr && room > 0 &&
+      (result == CUDA_ERROR_INVALID_PTX ||
+       result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)) {
     log[std::exchange(call.thread().refusal, "").copy(log, room - 1)] = '\0';
   }
   return result;
@@ -145,7 +146,8 @@ CUresult FuncSetAttribute(Call& call, CUfunction handle,
   if (function == nullptr) return kStickyError;
   if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
     return CUDA_ERROR_NOT_SUPPORTED;
-  if (value < 0 || int64_t{value} + function->static_shared_bytes > kMaxOptInSharedBytes)
+  if (value < 0 ||
+      int64_t{value} + function->static_shared_bytes > kMaxOptInSharedBytes)
     return CUDA_ERROR_INVALID_VALUE;
   function->max_shared_bytes = value;
   return CUDA_SUCCESS;

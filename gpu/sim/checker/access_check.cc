@@ -53,10 +53,11 @@ Unwritten UnwrittenParts(Region region) {
     if (!allocation.pinned || allocation.block->StartsWithPoison(part))
       parts.certain.push_back(Shifted(part, -start));
   });
-  allocation.doubts.ForEach(region.bytes, [&](Interval part, const Doubt& doubt) {
-    parts.doubts.push_back(
-        {Shifted(part, -start), {doubt.leftover, doubt.origin - start}});
-  });
+  allocation.doubts.ForEach(
+      region.bytes, [&](Interval part, const Doubt& doubt) {
+        parts.doubts.push_back(
+            {Shifted(part, -start), {doubt.leftover, doubt.origin - start}});
+      });
   return parts;
 }
 

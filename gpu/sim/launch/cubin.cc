@@ -35,9 +35,10 @@ ptx::Signature ReadRecords(std::string_view records) {
       signature.max_threads = word(0) * word(1) * word(2);
     } else if (attribute == kParameterAttribute) {
       const size_t ordinal = word(1) & 0xffff;
-      signature.parameters.resize(std::max(signature.parameters.size(), ordinal + 1));
+      signature.parameters.resize(
+          std::max(signature.parameters.size(), ordinal + 1));
       signature.parameters[ordinal] = {.offset = word(1) >> 16,
-                                   .size = word(2) >> 18};
+                                       .size = word(2) >> 18};
     }
   }
   return signature;

@@ -8,8 +8,7 @@
 
 namespace sluice::sim {
 
-int64_t AttributeValue(int capability,
-                       CUdevice_attribute attribute) {
+int64_t AttributeValue(int capability, CUdevice_attribute attribute) {
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
       return capability / 10;

@@ -78,8 +78,7 @@ std::string_view WholeFatbin(const void* start) {
                                            code::ReadAt<uint64_t>(header, 8))};
 }
 
-absl::StatusOr<FatbinPtx> PtxOfFatbin(std::string_view fatbin,
-                                        int capability) {
+absl::StatusOr<FatbinPtx> PtxOfFatbin(std::string_view fatbin, int capability) {
   std::optional<ImageHeader> best;
   std::string_view best_bytes;
   std::string_view rest = fatbin.substr(code::ReadAt<uint16_t>(fatbin, 6));

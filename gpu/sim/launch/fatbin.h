@@ -19,8 +19,7 @@ struct FatbinPtx {
 };
 
 // The newest PTX that a device with a compute capability such as 90 can run.
-absl::StatusOr<FatbinPtx> PtxOfFatbin(std::string_view fatbin,
-                                        int capability);
+absl::StatusOr<FatbinPtx> PtxOfFatbin(std::string_view fatbin, int capability);
 
 }  // namespace sluice::sim
 

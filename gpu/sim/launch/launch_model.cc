@@ -137,7 +137,8 @@ absl::Status CheckFit(const ptx::Signature& signature,
     const auto [offset, size, kind] = signature.parameters[i];
     if (IsOfKind(given, kind)) continue;
     const std::string real = size == 8 ? "a double" : "a float";
-    const std::string integer = absl::StrCat("an integer of ", 8 * size, " bits");
+    const std::string integer =
+        absl::StrCat("an integer of ", 8 * size, " bits");
     std::string got = real;
     std::string wanted = size == 8 ? integer + " or a pointer" : integer;
     if (kind == Kind::kPointer) wanted = "a pointer";
@@ -150,10 +151,10 @@ absl::Status CheckFit(const ptx::Signature& signature,
   }
   const auto& required = signature.required_block;
   if (required && !std::ranges::equal(*required, config.block)) {
-    return internal::InvalidArgument(
-        "the block is ", absl::StrJoin(config.block, " by "),
-        ", and the kernel's .reqntid requires ",
-        absl::StrJoin(*required, " by "));
+    return internal::InvalidArgument("the block is ",
+                                     absl::StrJoin(config.block, " by "),
+                                     ", and the kernel's .reqntid requires ",
+                                     absl::StrJoin(*required, " by "));
   }
   return absl::OkStatus();
 }
@@ -193,8 +194,9 @@ absl::StatusOr<std::shared_ptr<const gpu::LaunchModel>> ModelCarriedKernel(
   }
   std::optional<HostLaunch> host_form;
   if (kernel.code == nullptr && code::HasHostForm(config.module->code)) {
-    SLUICE_ASSIGN_OR_RETURN(host_form, HostLaunch::FromHostForm(
-                                           config, code::DiskCache(cache_folder)));
+    SLUICE_ASSIGN_OR_RETURN(
+        host_form,
+        HostLaunch::FromHostForm(config, code::DiskCache(cache_folder)));
   }
   return std::make_shared<CarriedModel>(config, std::move(host_form));
 }

@@ -28,9 +28,9 @@ class Annotator final : public gpu::Annotations {
 
   void NameStream(CUstream stream, std::string_view name) override;
   void ExpectStream(CUdevice device, std::string_view name) override;
-  void DescribeLaunch(
-      HostKernel host_form,
-      absl::Span<const internal::MemoryAccess> accesses, gpu::Outputs outputs) override;
+  void DescribeLaunch(HostKernel host_form,
+                      absl::Span<const internal::MemoryAccess> accesses,
+                      gpu::Outputs outputs) override;
   absl::StatusOr<std::shared_ptr<const gpu::LaunchModel>> ModelLaunch(
       CUfunction function, const internal::LaunchConfig& config,
       const std::string& cache_folder) override;

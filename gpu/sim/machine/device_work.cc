@@ -116,10 +116,10 @@ class DeviceRun {
     launch_.block = step.block;
     launch_.shared_bytes = step.shared_bytes;
     launch_.parameters = step.parameters;
-    ptx::Outcome outcome = machine_.profiler
-                               ? machine_.profiler->Run(step.kernel, launch_)
-                               : ptx::Run(*step.kernel.code,
-                                          *step.kernel.variables, launch_);
+    ptx::Outcome outcome =
+        machine_.profiler
+            ? machine_.profiler->Run(step.kernel, launch_)
+            : ptx::Run(*step.kernel.code, *step.kernel.variables, launch_);
     if (machine_.options.print && !outcome.printed.empty()) {
       std::fwrite(outcome.printed.data(), 1, outcome.printed.size(), stdout);
       std::fflush(stdout);

@@ -65,8 +65,9 @@ Work HostWorkOf(Machine& machine, HostWork work) {
   const auto declare = [accesses](AccessCheck& check) {
     check.Access(accesses, Reach::kOwnDevice);
   };
-  const auto bind = [&machine, shared, accesses](
-                        const OperationRef& operation) -> std::function<void()> {
+  const auto bind =
+      [&machine, shared,
+       accesses](const OperationRef& operation) -> std::function<void()> {
     if (shared->skipped) machine.skipped_kernels.insert(operation->info.name);
     const size_t watched = shared->pointers.empty() ? 0 : accesses.size();
     return [&machine, shared, operation,

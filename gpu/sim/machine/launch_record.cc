@@ -12,9 +12,11 @@ int LaunchRecord::multiprocessors() const {
 }
 
 double LaunchRecord::fill() const {
-  const int64_t threads = (int64_t{block[0]} * block[1] * block[2] + 31) / 32 * 32;
-  const int64_t resident = std::min<int64_t>(
-      blocks(), int64_t{kMultiprocessors} * ResidentBlocks(threads, shared_bytes));
+  const int64_t threads =
+      (int64_t{block[0]} * block[1] * block[2] + 31) / 32 * 32;
+  const int64_t resident =
+      std::min<int64_t>(blocks(), int64_t{kMultiprocessors} *
+                                      ResidentBlocks(threads, shared_bytes));
   return static_cast<double>(resident * threads) /
          (kMultiprocessors * kMaxResidentThreads);
 }

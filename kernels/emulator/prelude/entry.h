@@ -9,7 +9,8 @@ struct Parameter {
     requires !__is_class(T);
   };
   // Any type of two bytes may stand for a float of 16 bits.
-  static constexpr char kLetter = sizeof(T) == 2 ? '2' : __is_same(T, bool)     ? 'b'
+  static constexpr char kLetter = sizeof(T) == 2         ? '2'
+                                  : __is_same(T, bool)   ? 'b'
                                   : __is_same(T, float)  ? 'f'
                                   : __is_same(T, double) ? 'd'
                                   : kIsInteger && sizeof(T) <= 8

@@ -122,7 +122,9 @@ void Witness::KeepBusy(CUstream on) const {
   // A simulator is as slow to start a kernel as it can be, whatever its length.
   KernelArgs arguments{.count = cu.annotations == nullptr ? 300'000'000 : 0};
   void* parameter = &arguments;
-  if (cu.annotations != nullptr) { cu.annotations->DescribeLaunch(nullptr, {}, gpu::Outputs::kFilled); }
+  if (cu.annotations != nullptr) {
+    cu.annotations->DescribeLaunch(nullptr, {}, gpu::Outputs::kFilled);
+  }
   Must(cu.launch_kernel(spin_, 1, 1, 1, 1, 1, 1, 0, on, &parameter, nullptr));
 }
 
@@ -130,8 +132,9 @@ CUDA_KERNEL_NODE_PARAMS Witness::Increment(CUdeviceptr word) {
   arguments_.count = static_cast<int64_t>(word);
   if (cu.annotations != nullptr) {
     cu.annotations->DescribeLaunch(
-nullptr,
-        {{reinterpret_cast<void*>(word), sizeof(int32_t), /*writes=*/true}}, gpu::Outputs::kUpdated);
+        nullptr,
+        {{reinterpret_cast<void*>(word), sizeof(int32_t), /*writes=*/true}},
+        gpu::Outputs::kUpdated);
   }
   return {.func = increment,
           .gridDimX = 1,
