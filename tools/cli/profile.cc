@@ -34,7 +34,7 @@ int64_t SampleOf(const check::Survey& survey) {
 }
 
 // Each input is dropped once it is on the device, and no result is fetched.
-absl::Status RunForCounts(Job& job, const check::Survey& survey,
+absl::Status RunForCounts(Job& job, const ExecuteOptions& options,
                           const Client& client, const Executable& executable) {
   std::vector<Ref<Buffer>> buffers;
   std::vector<Argument> arguments;
@@ -48,10 +48,8 @@ absl::Status RunForCounts(Job& job, const check::Survey& survey,
     SLUICE_RETURN_IF_ERROR(buffers[i]->GetReadyFuture().Await());
     arguments.emplace_back(buffers[i++], /*donate=*/port.donatable);
   }
-  std::vector<check::Output> sent;
-  SLUICE_ASSIGN_OR_RETURN(
-      const Execution run,
-      executable.Execute(arguments, check::ServeChannels(survey, {}, sent)));
+  SLUICE_ASSIGN_OR_RETURN(const Execution run,
+                          executable.Execute(arguments, options));
   return run.GetReadyFuture().Await();
 }
 
@@ -69,11 +67,13 @@ absl::StatusOr<ProfileReport> MakeProfile(const ProfileFlags& flags,
                               .print = false,
                               .skip_unrunnable_kernels = true,
                               .profile_instructions = SampleOf(survey)}));
+  std::vector<check::Output> sent;  // It outlasts the client.
   SLUICE_ASSIGN_OR_RETURN(const auto client,
                           Client::Create({.simulator = simulator}));
   SLUICE_ASSIGN_OR_RETURN(const auto executable,
                           job.Load(*client, {.step_limit = flags.max_steps}));
-  const absl::Status status = RunForCounts(job, survey, *client, *executable);
+  const absl::Status status = RunForCounts(
+      job, check::ServeChannels(survey, {}, sent), *client, *executable);
   found = !simulator->findings().empty();
   const bool stopped = absl::IsOutOfRange(status) &&
                        absl::StrContains(status.message(), "its limit of");

@@ -56,14 +56,14 @@ std::optional<std::string> Decompress(const ImageHeader& header,
       header.plain_size > kMaxPlainBytes) {
     return std::nullopt;
   }
+  bytes = bytes.substr(0, header.compressed_size);
   std::string text(header.plain_size, '\0');
-  const size_t size =
-      (header.flags & ImageHeader::kZstd) != 0
-          ? ZSTD_decompress(text.data(), text.size(), bytes.data(),
-                            header.compressed_size)
-          : LZ4_decompress_safe(bytes.data(), text.data(),
-                                static_cast<int>(header.compressed_size),
-                                static_cast<int>(text.size()));
+  const size_t size = (header.flags & ImageHeader::kZstd) != 0
+                          ? ZSTD_decompress(text.data(), text.size(),
+                                            bytes.data(), bytes.size())
+                          : LZ4_decompress_safe(bytes.data(), text.data(),
+                                                static_cast<int>(bytes.size()),
+                                                static_cast<int>(text.size()));
   if (size != text.size()) return std::nullopt;
   return text;
 }
@@ -73,7 +73,7 @@ std::optional<std::string> Decompress(const ImageHeader& header,
 std::string_view WholeFatbin(const void* start) {
   const std::string_view header(static_cast<const char*>(start),
                                 kFatbinHeaderBytes);
-  return {header.data(),
+  return {static_cast<const char*>(start),
           std::max(kFatbinHeaderBytes, code::ReadAt<uint16_t>(header, 6) +
                                            code::ReadAt<uint64_t>(header, 8))};
 }
