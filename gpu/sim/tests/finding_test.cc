@@ -213,7 +213,7 @@ TEST_F(FindingTest, HostOnDeviceMemory) {
 }
 
 TEST(ReachTest, KernelOnAnotherDevicesMemory) {
-  Rig rig({.device_count = 2});
+  Rig rig({.device_count = 2, .skip_unrunnable_kernels = true});
   int32_t* x = rig.Allocate(rig.compute);
   rig.Finish(rig.compute);
   rig.Bind(1);

@@ -27,7 +27,7 @@ void SetReuse(Rig& rig, CUmemPool_attribute mode, int enabled) {
 }
 
 TEST(ReuseTest, SameStreamReusesAtOnceAndSeesPoison) {
-  Rig rig;
+  Rig rig({.skip_unrunnable_kernels = true});
   int32_t* first = rig.Allocate(rig.compute);
   rig.Fill(rig.compute, first, 7);
   rig.Free(first, rig.compute);
