@@ -81,6 +81,9 @@ RegisterId BindAddress(Emitter& emitter, size_t operand, Access& access) {
     access.space = emitter.in_kernel() ? Space::kConst : Space::kLocal;
   }
   if (term.kind != Term::Kind::kName) {
+    if (named != Space::kLocal) {
+      emitter.Invalid("only a local address can be a constant");
+    }
     return emitter.Source(term, Type::kU64);
   }
   if (!symbol) emitter.Invalid(term.name, " is not declared");
@@ -90,12 +93,16 @@ RegisterId BindAddress(Emitter& emitter, size_t operand, Access& access) {
     access.has_wide_address = BytesOf(declaration.type) == 8;
     if (!access.has_wide_address && access.space != Space::kShared &&
         access.space != Space::kLocal) {
+      if (access.space == Space::kConst) {
+        RefuseAsUnsupported(emitter.line(), "a 32-bit address of a constant");
+      }
       emitter.Invalid("this address must be in a 64-bit register");
     }
     return emitter.Source({.kind = Term::Kind::kName, .name = term.name},
                           access.has_wide_address ? Type::kU64 : Type::kU32);
   }
-  if (named != Space::kGeneric && named != declaration.space) {
+  if (named != declaration.space &&
+      (named != Space::kGeneric || declaration.space == Space::kParam)) {
     emitter.Invalid(term.name, " is in another state space");
   }
   access.space = symbol->space == Space::kParam ? Space::kConst : symbol->space;

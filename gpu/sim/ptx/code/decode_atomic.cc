@@ -84,6 +84,12 @@ void DecodeAtomOrRed(Emitter& emitter, bool returns) {
       KindOf(type) == TypeKind::kAlternate || type == kF16 || type == kF16x2;
   if (is_half && !opcode.Take("noftz")) emitter.Invalid("it needs .noftz");
 
+  if ((!returns && access.acquires) ||
+      (count > 1 && access.space == Space::kShared) ||
+      (type == kS64 && opcode.Has("add"))) {
+    emitter.Invalid("these modifiers do not go together");
+  }
+
   const bool compares = returns && opcode.Take("cas");
   TakeHints(emitter, 2 + returns + compares);
   if (!compares && !opcode.left().empty()) {

@@ -44,7 +44,7 @@ void TakeLoadOrStoreOrdering(Emitter& emitter, bool stores, Access& access) {
     emitter.Invalid("it cannot have this order or scope");
   }
   if (has_semantics) {
-    opcode.Take("mmio");
+    if (access.space != Space::kShared) opcode.Take("mmio");
   } else if (opcode.Take("volatile")) {
     access.is_strong = true;
   } else {
@@ -55,6 +55,10 @@ void TakeLoadOrStoreOrdering(Emitter& emitter, bool stores, Access& access) {
       opcode.TakeOneOf({"ca", "cg", "cs", "lu", "cv"});
       if (access.space == Space::kGlobal) opcode.Take("nc");
     }
+  }
+  if (access.is_strong && access.space != Space::kGeneric &&
+      access.space != Space::kGlobal && access.space != Space::kShared) {
+    emitter.Invalid("only global and shared memory can be volatile or ordered");
   }
 }
 
@@ -93,6 +97,9 @@ void DecodeMatrixTransfer(Emitter& emitter, bool stores) {
     emitter.Invalid("it needs .sync, .aligned, .m8n8 and a number");
   }
   emitter.ExpectType({Type::kB16});
+  if (emitter.operand(stores ? 1 : 0).kind != Operand::Kind::kVector) {
+    emitter.Invalid("its registers must be in braces");
+  }
   emitter.ExpectOperands(2);
   // Each lane that gives an address gives that of a row.
   Access access = {
@@ -115,6 +122,7 @@ void DecodeMatrixTransfer(Emitter& emitter, bool stores) {
 // The bytes to read: a count, or a predicate that says to read none.
 RegisterId BindSourceSize(Emitter& emitter, uint64_t size) {
   const Term& term = emitter.term(3);
+  if (term.bits > size) emitter.Invalid("it cannot read more than it copies");
   const std::optional<Symbol> symbol = emitter.scopes().Find(term.name);
   if (!symbol || symbol->declaration->type != Type::kPred) {
     return emitter.Source(term, Type::kU32);
@@ -176,6 +184,11 @@ void DecodeAddressConversion(Emitter& emitter) {
   if (space == Space::kGeneric) emitter.Invalid("it needs a state space");
   emitter.ExpectType({Type::kU64});
   emitter.ExpectOperands(2);
+  if (const auto symbol = emitter.scopes().Find(emitter.term(1).name);
+      symbol && symbol->space != Space::kRegister &&
+      (to_space || symbol->declaration->space != space)) {
+    emitter.Invalid("it cannot convert the address of this variable");
+  }
   const uint64_t window = WindowOf(
       space == Space::kParam && !emitter.in_kernel() ? Space::kLocal : space);
   emitter

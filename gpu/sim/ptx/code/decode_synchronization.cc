@@ -129,8 +129,9 @@ void DecodeBarrier(Emitter& emitter) {
       {emitter.Source(number, Type::kU32)}, {zero}, {zero}, {kAlwaysTrue}};
   if (has_threads) {
     const Term& threads = emitter.term(first + 1);
-    if (threads.kind == Term::Kind::kInteger && threads.bits % kWarpSize != 0) {
-      emitter.Invalid("the count of threads must be a multiple of 32");
+    if (threads.kind == Term::Kind::kInteger &&
+        (threads.bits % kWarpSize != 0 || (kind == 1 && threads.bits == 0))) {
+      emitter.Invalid("the count of threads must be a positive multiple of 32");
     }
     uses[kBarrierThreads] = {emitter.Source(threads, Type::kU32)};
   }

@@ -147,7 +147,9 @@ uint64_t ConstantBits(const Term& number, Type type, int line) {
   const bool is_bits = KindOf(type) == TypeKind::kBits;
   if (number.kind == Term::Kind::kInteger) {
     if (type == Type::kPred) return number.bits != 0;
-    if (KindOf(type) != TypeKind::kFloat) return number.bits;
+    if (KindOf(type) != TypeKind::kFloat && type != Type::kBf16 &&
+        type != Type::kBf16x2)
+      return number.bits;
   } else {
     const bool is_double = number.kind == Term::Kind::kFloat64;
     if ((is_bits || type == Type::kF32 || type == Type::kF64) &&

@@ -58,6 +58,9 @@ std::optional<RegisterId> Emitter::ReadSpecial(std::string_view name, Type type,
                                                Fit fit) {
   const std::optional<SpecialRegister> found = SpecialNamed(name, line());
   if (!found) return std::nullopt;
+  if (opcode_.family() != "mov" && opcode_.family() != "cvt") {
+    Invalid("only mov and cvt can read ", name);
+  }
   // Old code reads the indices of threads as 16 bits.
   if (!CanHold(found->type, type,
                BytesOf(type) == 2 ? Fit::kMayBeWider : fit)) {
@@ -140,7 +143,14 @@ RegisterId Emitter::Result(const Term& term, Type type, Fit fit) {
   if (term.kind != Term::Kind::kName || term.negated || term.bits != 0) {
     Invalid("a result must be a register");
   }
-  if (term.name == "_") return Temporary(type);
+  if (term.name == "_") {
+    const bool is_alone = operand(0).kind == Operand::Kind::kTerm;
+    if (is_alone && opcode_.family() != "atom" &&
+        opcode_.family() != "mbarrier" && opcode_.family() != "setp") {
+      Invalid("its result cannot be discarded");
+    }
+    return Temporary(type);
+  }
   const Named named = FindRegister(term.name, type, fit);
   if (WidthOf(named.type) == WidthOf(type)) return named.id;
   widenings_.push_back(

@@ -50,8 +50,8 @@ constexpr auto kScalarSpecials = std::to_array<NamedSpecial>({
 });
 
 constexpr auto kUnsupportedSpecials = std::to_array<std::string_view>(
-    {"%envreg", "%pm", "%gridid", "%clock_hi", "%globaltimer_hi",
-     "%reserved_smem_offset", "%aggr_smem_size", "%current_graph_exec"});
+    {"%pm", "%gridid", "%clock_hi", "%globaltimer_hi", "%reserved_smem_offset",
+     "%aggr_smem_size", "%current_graph_exec"});
 
 }  // namespace
 
@@ -67,6 +67,8 @@ std::optional<SpecialRegister> SpecialNamed(std::string_view name, int line) {
     return SpecialRegister{
         static_cast<Special>(static_cast<int>(known.value.special) + step)};
   }
+  // The driver uses these only for a cooperative launch.
+  if (name.starts_with("%envreg")) return SpecialRegister{Special::kZero};
   for (const std::string_view prefix : kUnsupportedSpecials) {
     if (name.starts_with(prefix)) RefuseAsUnsupported(line, name);
   }

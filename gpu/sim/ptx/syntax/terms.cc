@@ -129,12 +129,19 @@ Term ReadExpression(Tokens& tokens, int above, int depth) {
   while (true) {
     const int precedence = PrecedenceOf(tokens.peek().text);
     const bool is_name = left.kind == Term::Kind::kName;
+    if (tokens.At("[") || tokens.At("?") || tokens.At("<") || tokens.At(">")) {
+      RefuseAsUnsupported(tokens.line(), "an expression with '",
+                          tokens.peek().text, "'");
+    }
     // After a name, a bar makes a pair of results.
     if (precedence <= above || (is_name && tokens.At("|"))) return left;
     const Token symbol = tokens.Next();
     const Term right = ReadExpression(tokens, precedence, depth + 1);
-    const bool valid = is_name ? symbol.text == "+" || symbol.text == "-"
-                               : left.kind == Term::Kind::kInteger;
+    if (!is_name && left.kind != Term::Kind::kInteger) {
+      RefuseAsUnsupported(symbol.line,
+                          "arithmetic on floating-point constants");
+    }
+    const bool valid = !is_name || symbol.text == "+";
     if (!valid || right.kind != Term::Kind::kInteger) {
       RefuseAsInvalid(symbol.line, "'", symbol.text, "' needs integers");
     }
