@@ -130,17 +130,20 @@ void BindDiagnostics(nb::module_& module) {
       .def(
           "__init__",
           [](PySimulator* self, uint64_t seed, int device_count,
-             int64_t instruction_limit) {
-            new (self) PySimulator{Check(sim::Simulator::Create(
-                {.seed = seed,
-                 .device_count = device_count,
-                 .instruction_limit = instruction_limit}))};
+             int64_t instruction_limit, bool check_kernels) {
+            new (self) PySimulator{Check(
+                sim::Simulator::Create({.seed = seed,
+                                        .device_count = device_count,
+                                        .instruction_limit = instruction_limit,
+                                        .check_kernels = check_kernels}))};
           },
           nb::kw_only(), "seed"_a = 0, "device_count"_a = 1,
           "instruction_limit"_a = sim::SimulatorOptions().instruction_limit,
+          "check_kernels"_a = true,
           "The seed picks the schedule. A kernel is stopped once its warps "
-          "have "
-          "issued `instruction_limit` instructions without a block finishing. "
+          "have issued `instruction_limit` instructions without a block "
+          "finishing. Without `check_kernels`, races and unwritten bytes are "
+          "not looked for inside kernels. "
           "At most 32 may exist at once.")
       .def(
           "findings",
