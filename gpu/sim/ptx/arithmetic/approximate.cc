@@ -139,8 +139,11 @@ uint32_t FastPower(Mode mode, uint32_t a) {
   const double bound = std::is_same_v<F, F32>   ? 2 * LastPlace(exact)
                        : std::is_same_v<F, F16> ? exact * kHalfBound
                                                 : exact * 0x1p-7;
-  const uint32_t bits = Stray<F>(mode, a, exact, bound);
-  return x == 0 ? F::kOne : bits;
+  // The manual promises an exact result only for zero. But CUDA's own `tanh`
+  // and `erf` for doubles scale by this instruction's powers of two, so those
+  // stay.
+  return Stray<F>(mode, a, exact,
+                  double{x} == std::rint(double{x}) ? 0 : bound);
 }
 
 template <typename F>

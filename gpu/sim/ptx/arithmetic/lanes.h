@@ -17,6 +17,14 @@
 
 #include "sluice/gpu/sim/ptx/arithmetic/form.h"
 
+// Instrumented loops do not vectorise, so sanitizers get only the portable
+// ones. That also keeps those tested on a processor that would never choose
+// them.
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && \
+    !defined(__SANITIZE_THREAD__)
+#define SLUICE_PTX_AVX2_LOOPS
+#endif
+
 namespace sluice::sim::ptx::arithmetic {
 
 // What all the lanes of an instruction share.
@@ -154,7 +162,7 @@ template <Compute kCompute>
   kCompute(operands);
 }
 
-#ifdef __x86_64__
+#ifdef SLUICE_PTX_AVX2_LOOPS
 template <Compute kCompute>
 [[gnu::flatten,
   gnu::target("avx2,fma")]] void ForAvx2(const Operands& operands) {
@@ -165,7 +173,7 @@ template <Compute kCompute>
 // The computation, compiled for the widest vectors that this processor has.
 template <Compute kCompute>
 Compute Widest() {
-#ifdef __x86_64__
+#ifdef SLUICE_PTX_AVX2_LOOPS
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     return ForAvx2<kCompute>;
   }
