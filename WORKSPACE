@@ -51,6 +51,11 @@ python_environment(
 )
 
 python_environment(
+    name = "other_compilers",
+    environment = "//tests/other_compilers:environment.yml",
+)
+
+python_environment(
     name = "peers",
     environment = "//benchmarks:environment.yml",
 )

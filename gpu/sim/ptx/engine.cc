@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <cfenv>
 #include <cstddef>
 #include <memory>
 #include <mutex>
@@ -110,7 +111,14 @@ absl::StatusOr<std::shared_ptr<Variables>> Variables::Create(
 }
 
 Outcome Run(const Kernel& kernel, Variables& variables, const Launch& launch) {
-  return RunGrid(kernel, variables.data(), launch);
+  // The caller may round in its own way, or flush subnormals as XLA's threads
+  // do.
+  std::fenv_t callers;
+  std::fegetenv(&callers);
+  std::fesetenv(FE_DFL_ENV);
+  Outcome outcome = RunGrid(kernel, variables.data(), launch);
+  std::fesetenv(&callers);
+  return outcome;
 }
 
 }  // namespace sluice::sim::ptx

@@ -87,6 +87,7 @@ class BodyDecoder {
     if (!draft.function.sources.empty()) {
       draft.function.sources.push_back({.ptx_line = line_ + 1});
     }
+    arithmetic_.Finish();
     TraceOrigins(draft);
     LayOut(draft);
     PlaceRegisters(draft);

@@ -41,6 +41,10 @@ class ArithmeticDecoder {
   // Code may be entered here from elsewhere.
   void AtLabel() { products_.clear(); }
 
+  // A product that anything but such a sum reads is never fused. CUDA's own
+  // mathematical functions rely on the assembler for that.
+  void Finish();
+
  private:
   // A register as it was after so many writes.
   using Version = std::pair<RegisterId, uint32_t>;
@@ -59,6 +63,8 @@ class ArithmeticDecoder {
 
   Emitter& emitter_;
   absl::flat_hash_map<Version, Product> products_;
+  absl::flat_hash_map<Version, std::vector<RegisterId>>
+      coins_;  // Of each product.
 };
 
 }  // namespace sluice::sim::ptx

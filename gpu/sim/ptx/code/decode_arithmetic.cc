@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "sluice/gpu/sim/ptx/arithmetic/arithmetic.h"
@@ -173,11 +174,31 @@ void ArithmeticDecoder::EmitSum(const Instruction& instruction,
     emitter_.Emit(instruction, uses);
     const RegisterId coin = emitter_.PresetRegister(
         Preset::Kind::kCoin, Type::kPred, emitter_.draft().steps.size());
+    coins_[found->first].push_back(coin);
     emitter_.Emit(modifiers == ".f64" ? "selp.b64" : "selp.b32",
                   {uses[0].id, fused, uses[0].id, coin});
     return;
   }
   emitter_.Emit(instruction, uses);
+}
+
+void ArithmeticDecoder::Finish() {
+  if (coins_.empty()) return;
+  Draft& draft = emitter_.draft();
+  std::vector<uint32_t> writes(draft.registers.size());
+  absl::flat_hash_map<Version, size_t> reads;
+  for (const Draft::Step& step : draft.steps) {
+    for (const Draft::Use& use : step.uses) {
+      if (!use.writes) ++reads[{use.id, writes[use.id]}];
+    }
+    for (const Draft::Use& use : step.uses) writes[use.id] += use.writes;
+  }
+  for (const auto& [product, coins] : coins_) {
+    if (reads[product] == coins.size()) continue;
+    for (const RegisterId coin : coins) {
+      draft.registers[coin].preset = Preset{.type = Type::kPred};
+    }
+  }
 }
 
 }  // namespace sluice::sim::ptx

@@ -85,9 +85,10 @@ struct Access {
   bool only_exchanges =
       false;  // What it stores does not depend on what was there.
 
-  // The kernel's parameters that the address is a sum of, with other terms, as
-  // bits that index Function::origins.
-  uint64_t origins = 0;
+  // The kernel's parameters that are terms of the address, and all that it may
+  // depend on, as bits that index Function::origins.
+  uint64_t summed = 0;
+  uint64_t involved = 0;
 };
 
 // Where a value that is passed or returned lies.

@@ -28,15 +28,29 @@ uint64_t OriginsOfResult(const Draft::Step& step,
   return 0;
 }
 
-// A register keeps only the origins that every write to it has.
-bool NarrowOrigins(const Draft& draft, std::vector<uint64_t>& origins) {
+// What is known of a register, as sets of parameters.
+struct Origins {
+  std::vector<uint64_t> summed;    // By every write to it.
+  std::vector<uint64_t> involved;  // In any way, by some write.
+};
+
+bool RefineOrigins(const Draft& draft, Origins& origins) {
   bool changed = false;
   for (const Draft::Step& step : draft.steps) {
-    const uint64_t result = OriginsOfResult(step, origins);
+    const uint64_t summed = OriginsOfResult(step, origins.summed);
+    uint64_t involved = 0;
     for (const auto& [id, writes] : step.uses) {
-      if (!writes || (origins[id] & ~result) == 0) continue;
-      origins[id] &= result;
-      changed = true;
+      if (!writes && step.instruction.action == Action::kCompute &&
+          draft.registers[id].width != Width::kPredicate) {
+        involved |= origins.involved[id];
+      }
+    }
+    for (const auto& [id, writes] : step.uses) {
+      if (!writes) continue;
+      changed |= (origins.summed[id] & ~summed) != 0 ||
+                 (involved & ~origins.involved[id]) != 0;
+      origins.summed[id] &= summed;
+      origins.involved[id] |= involved;
     }
   }
   return changed;
@@ -46,27 +60,28 @@ bool NarrowOrigins(const Draft& draft, std::vector<uint64_t>& origins) {
 
 void TraceOrigins(Draft& draft) {
   Function& function = draft.function;
-  std::vector<uint64_t> origins;
+  Origins origins;
   for (const Draft::Register& each : draft.registers) {
-    origins.push_back(each.writes > 0 ? ~uint64_t{0} : 0);
+    uint64_t own = 0;
     if (each.preset && each.preset->kind == Preset::Kind::kParameter &&
         each.width == Width::k64 && function.origins.size() < 64) {
-      origins.back() = uint64_t{1} << function.origins.size();
+      own = uint64_t{1} << function.origins.size();
       function.origins.push_back(each.preset->value);
     }
+    origins.summed.push_back(each.writes > 0 ? ~uint64_t{0} : own);
+    origins.involved.push_back(own);
   }
-  for (int pass = 0; NarrowOrigins(draft, origins); ++pass) {
+  for (int pass = 0; RefineOrigins(draft, origins); ++pass) {
     if (pass == kMostOriginPasses) return;
   }
   for (const Draft::Step& step : draft.steps) {
-    const Instruction& instruction = step.instruction;
-    if (instruction.action == Action::kLoad ||
-        instruction.action == Action::kStore ||
-        instruction.action == Action::kAtomic) {
-      function.accesses[instruction.detail].origins = origins[step.uses[0].id];
-    } else if (instruction.action == Action::kCopyAsync) {
-      function.accesses[instruction.detail + 1].origins =
-          origins[step.uses[1].id];
+    const Action action = step.instruction.action;
+    const int operand = action == Action::kCopyAsync ? 1 : 0;
+    if (action == Action::kLoad || action == Action::kStore ||
+        action == Action::kAtomic || action == Action::kCopyAsync) {
+      Access& access = function.accesses[step.instruction.detail + operand];
+      access.summed = origins.summed[step.uses[operand].id];
+      access.involved = origins.involved[step.uses[operand].id];
     }
   }
 }

@@ -187,10 +187,11 @@ const Window& AddressMap::Find(const std::vector<Window>& windows,
 void AddressMap::Locate(Warp& warp, const Frame& frame, int line,
                         const Access& access, int bytes, bool writes,
                         Lanes lanes, Targets& targets) {
-  const uint64_t origins = access.origins & pointer_set_;
-  const Pointer* pointer = std::has_single_bit(origins)
-                               ? &pointers_[std::countr_zero(origins)]
-                               : nullptr;
+  const uint64_t origins = access.involved & pointer_set_;
+  const Pointer* pointer =
+      std::has_single_bit(origins) && (origins & access.summed) != 0
+          ? &pointers_[std::countr_zero(origins)]
+          : nullptr;
   const Window* global = nullptr;
   const Window* shared = nullptr;
   if (pointer != nullptr && (pointer->window->is_writable || !writes)) {

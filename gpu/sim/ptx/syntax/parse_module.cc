@@ -21,8 +21,10 @@
 namespace sluice::sim::ptx {
 namespace {
 
-// That of CUDA 13.0, which the simulated driver claims to be.
-constexpr int kNewestVersion = 90;
+// Any of CUDA 13's. Which of those a machine takes depends on its driver, and
+// not on its GPU, and compilers such as Triton ask for the newest that they
+// know.
+constexpr int kNewestVersion = 99;
 
 // Each architecture, with the version of PTX that introduced it.
 constexpr std::array<std::pair<int, int>, 26> kTargets = {{
@@ -45,7 +47,7 @@ int ReadVersion(Tokens& tokens) {
   const int version = 10 * major + minor;
   if (version > kNewestVersion) {
     Refuse(absl::StatusCode::kFailedPrecondition, tokens.line(), ".version ",
-           text, " is newer than the driver's 9.0");
+           text, " is newer than any of CUDA 13");
   }
   tokens.Next();
   return version;

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Usage: compare.sh PYTHON WHEEL_FOLDER ARGUMENT...
+# Usage: with_wheel.sh PYTHON WHEEL_FOLDER SCRIPT ARGUMENT...
 #
-# Runs compare.py on the wheel, from the runfiles of //benchmarks:compare.
+# Runs a benchmark in Python on the wheel, from the runfiles of its target.
 set -euo pipefail
 
 site=$(mktemp -d)
@@ -11,4 +11,4 @@ chmod +x "$site/sluice/bin/sluice"
 
 export PYTHONPATH=$site:$PWD/examples/offload PATH=$PWD/benchmarks:$PATH
 export PYTHONNOUSERSITE=1 PYTHONDONTWRITEBYTECODE=1
-"$1" benchmarks/compare.py "${@:3}"
+"$1" "${@:3}"

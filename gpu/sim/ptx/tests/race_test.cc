@@ -1,0 +1,301 @@
+// Races within a launch, and what orders accesses.
+
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "sluice/gpu/sim/ptx/tests/rig.h"
+
+namespace sluice::sim::ptx {
+namespace {
+
+using enum Fault::Kind;
+
+TEST(RaceTest, AReportNamesBothThreadsTheBytesAndTheLines) {
+  Rig rig(R"(KERNEL(int* y) {
+    __shared__ int s[64];
+    s[threadIdx.x] = threadIdx.x;
+    y[threadIdx.x] = s[63 - threadIdx.x];
+  })");
+  Ints y(64);
+  const Outcome outcome = rig.RunSeeds(Grid(1, 64), {Out(y)});
+  ASSERT_TRUE(Stops(outcome, kRace, "of shared variable"));
+  const Fault& fault = *outcome.fault;
+  EXPECT_EQ(fault.place->source_line, 3);
+  EXPECT_EQ(fault.earlier->source_line, 4);
+  EXPECT_EQ(fault.place->thread[0] + fault.earlier->thread[0], 63);
+  EXPECT_EQ(fault.bytes.begin, 4 * fault.place->thread[0]);
+}
+
+struct Exchange {
+  const char* between;
+  const char* other;  // The index of the thread whose word is read.
+  bool is_ordered;
+};
+
+TEST(RaceTest, EachBarrierOrdersJustItsOwnThreads) {
+  for (const auto& [between, other, is_ordered] : {
+           Exchange{"__syncthreads();", "t ^ 64", true},
+           Exchange{"__syncwarp();", "t ^ 1", true},
+           Exchange{"__syncwarp();", "t ^ 32", false},
+           Exchange{"asm volatile(\"\" ::: \"memory\");", "t ^ 1", false},
+           Exchange{"__threadfence();", "t ^ 1", false},
+           Exchange{"__shfl_sync(~0u, t, 0);", "t ^ 1", false},
+           Exchange{"__syncwarp(0xffu << (t & 24));", "t ^ 7", true},
+           Exchange{"__syncwarp(0xffu << (t & 24));", "t ^ 8", false},
+           // Two barriers in a row hand the word on through a third thread.
+           Exchange{"__syncwarp(3u << (t & 30)); __syncwarp(5u << (t & 29));",
+                    "t ^ 3", true},
+           Exchange{"__barrier_sync_count(1 + t / 64, 64);", "t ^ 32", true},
+           Exchange{"__barrier_sync_count(1 + t / 64, 64);", "t ^ 64", false},
+       }) {
+    SCOPED_TRACE(absl::StrCat(between, " ", other));
+    Rig rig(
+        absl::StrCat("KERNEL(int* y) { __shared__ int s[128]; int t = "
+                     "threadIdx.x; s[t] = t;",
+                     between, "y[t] = s[", other, "]; }"));
+    Ints y(128);
+    const Outcome outcome = rig.RunSeeds(Grid(1, 128), {Out(y)});
+    EXPECT_TRUE(is_ordered ? IsClean(outcome) : Stops(outcome, kRace));
+  }
+}
+
+TEST(RaceTest, AWriteRacesWithAnyOfManyReaders) {
+  Rig rig(R"(KERNEL(int* y, int writer, int guard) {
+    __shared__ int s;
+    if (threadIdx.x == 0) s = 1;
+    __syncthreads();
+    y[threadIdx.x] = s;
+    if (guard == 1) __syncwarp();
+    if (guard == 2) __syncthreads();
+    if (threadIdx.x == writer) s = 2;
+  })");
+  Ints y(96);
+  for (const int writer : {0, 1, 31, 32, 95}) {
+    EXPECT_TRUE(Stops(rig.RunSeeds(Grid(1, 96), {Out(y), writer, 0}), kRace));
+    EXPECT_TRUE(Stops(rig.RunSeeds(Grid(1, 96), {Out(y), writer, 1}), kRace));
+    EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(1, 96), {Out(y), writer, 2})));
+  }
+}
+
+TEST(RaceTest, BlocksRaceEvenIfOneEndedLongAgo) {
+  Rig rig("KERNEL(int* y) { y[blockIdx.x % 499] = blockIdx.x; }");
+  Ints y(499);
+  EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(499, 1), {Out(y)})));
+  EXPECT_TRUE(
+      Stops(rig.RunSeeds(Grid(500, 1), {Out(y)}), kRace,
+            "bytes [0, 4) of argument 0\n  written by thread (0, 0, 0) of "
+            "block (0, 0, 0)"));
+}
+
+TEST(RaceTest, NeighbouringBytesDoNotRace) {
+  Rig rig(R"(KERNEL(char* y, int wide) {
+    if (wide && threadIdx.x == 0) *(int4*)y = {9, 9, 9, 9};
+    if (wide == 1) __syncthreads();
+    y[threadIdx.x] = threadIdx.x;
+  })");
+  Ints y(16);
+  EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(1, 64), {Out(y), 0})));
+  EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(1, 64), {Out(y), 1})));
+  EXPECT_TRUE(Stops(rig.RunSeeds(Grid(1, 64), {Out(y), 2}), kRace));
+}
+
+TEST(RaceTest, TheSameValueMayBeWrittenTwiceAndReadByItsWriters) {
+  Rig rig(R"(KERNEL(int* y, int writers, int last) {
+    __shared__ int s;
+    if (threadIdx.x < writers) s = 7;
+    asm volatile("" ::: "memory");
+    y[0] = s;
+    if (threadIdx.x == last) s = 8;
+  })");
+  Ints y(1);
+  EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(9, 128), {Out(y), 128, -1})));
+  EXPECT_EQ(y, Ints{7});
+  EXPECT_TRUE(Stops(rig.RunSeeds(Grid(1, 128), {Out(y), 127, -1}), kRace));
+  EXPECT_TRUE(Stops(rig.RunSeeds(Grid(1, 128), {Out(y), 128, 5}), kRace));
+}
+
+TEST(RaceTest, AtomicsRaceOnlyWithPlainAccessesAndOutsideTheirScope) {
+  Rig rig(R"(KERNEL(int* y, int missing) {
+    __shared__ int s;
+    if (threadIdx.x == 0) s = 0;
+    if (missing != 1) __syncthreads();
+    atomicAdd(&s, 1);
+    if (missing != 2) __syncthreads();
+    if (threadIdx.x == 0) missing == 3 ? atomicAdd_block(y, s) : atomicAdd(y, s);
+  })");
+  Ints y(1);
+  EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(5, 64), {InOut(y), 0})));
+  EXPECT_EQ(y, Ints{320});
+  for (const int missing : {1, 2, 3}) {
+    EXPECT_TRUE(Stops(rig.RunSeeds(Grid(5, 64), {InOut(y), missing}), kRace));
+  }
+}
+
+struct Handoff {
+  const char* send;
+  const char* receive;
+  bool is_ordered;
+};
+
+// Each block waits for the one before it, and reads what the first one wrote
+// too.
+TEST(RaceTest, AFlagHandsDataOverOnlyWithAReleaseAndAnAcquire) {
+  constexpr char kSet[] = "__threadfence(); *(volatile int*)f = 1;";
+  constexpr char kWait[] = "while (!*(volatile int*)f); __threadfence();";
+  constexpr char kRelease[] =
+      "asm volatile(\"st.release.gpu.u32 [%0], 1;\" :: \"l\"(f) : \"memory\");";
+  constexpr char kAcquire[] =
+      "for (int v = 0; !v;) asm volatile(\"ld.acquire.gpu.u32 %0, [%1];\" : "
+      "\"=r\"(v) : \"l\"(f) : \"memory\");";
+  for (const auto& [send, receive, is_ordered] : {
+           Handoff{kSet, kWait, true},
+           Handoff{kRelease, kAcquire, true},
+           Handoff{kRelease, kWait, true},
+           Handoff{"__threadfence(); atomicAdd(f, 1);", kAcquire, true},
+           Handoff{"*(volatile int*)f = 1;", kWait, false},
+           Handoff{"__threadfence_block(); *(volatile int*)f = 1;", kWait,
+                   false},
+           Handoff{kSet, "while (!*(volatile int*)f);", false},
+           Handoff{kSet, "while (!*(volatile int*)f); __threadfence_block();",
+                   false},
+       }) {
+    SCOPED_TRACE(absl::StrCat(send, " ", receive));
+    Rig rig(absl::StrCat(R"(KERNEL(int* y, int* flags) {
+      int b = blockIdx.x, t = threadIdx.x;
+      if (b > 0 && t == 0) { int* f = flags + b - 1; )",
+                         receive, R"( }
+      __syncthreads();
+      y[b * 33 + t] = b == 0 ? 1 : y[b * 33 - 1 - t] + y[t];
+      __syncthreads();
+      if (t == 0) { int* f = flags + b; )",
+                         send, "} }"));
+    Ints y(100 * 33);
+    Ints flags(100);
+    const Outcome outcome = rig.RunSeeds(Grid(100, 33), {Out(y), InOut(flags)});
+    EXPECT_TRUE(is_ordered ? IsClean(outcome) : Stops(outcome, kRace));
+    EXPECT_TRUE(!is_ordered || y.back() == 100);
+  }
+}
+
+TEST(RaceTest, TheLastBlockMayReadWhatAllTheOthersWrote) {
+  Rig rig(R"(KERNEL(int* parts, int* y, int late) {
+    if (blockIdx.x != late) parts[blockIdx.x] = blockIdx.x;
+    __threadfence();
+    const bool last = atomicAdd(y, 1) == gridDim.x - 1;
+    if (blockIdx.x == late) parts[blockIdx.x] = 0;
+    if (!last) return;
+    __threadfence();
+    for (int i = 0; i < gridDim.x; ++i) y[1] += parts[i];
+  })");
+  Ints parts(3000);
+  Ints y(2);
+  EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(3000, 1), {Out(parts), InOut(y), -1})));
+  EXPECT_EQ(y[1], 3000 * 2999 / 2);
+  y = {0, 0};
+  EXPECT_TRUE(Stops(rig.RunSeeds(Grid(3000, 1), {Out(parts), InOut(y), 700}),
+                    kRace, "bytes [2800, 2804)"));
+}
+
+TEST(RaceTest, LanesOfOneWarpCanShareALock) {
+  Rig rig(R"(KERNEL(int* y) {
+    while (atomicCAS(y, 0, 1) != 0);
+    __threadfence();
+    ++y[1];
+    __threadfence();
+    atomicExch(y, 0);
+  })");
+  Ints y(2);
+  EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(3, 64), {InOut(y)})));
+  EXPECT_EQ(y, (Ints{0, 192}));
+}
+
+TEST(RaceTest, AnAsynchronousCopyMustBeWaitedFor) {
+  Rig rig(R"(KERNEL(const int* x, int* y, int pending, int other) {
+    __shared__ int s[2][32];
+    const int t = threadIdx.x;
+    for (int i = 0; i < 2; ++i) {
+      asm volatile("cp.async.ca.shared.global [%0], [%1], 4; cp.async.commit_group;"
+                   :: "l"(__cvta_generic_to_shared(&s[i][t])), "l"(x + t) : "memory");
+    }
+    if (pending == 1) asm volatile("cp.async.wait_group 1;" ::: "memory");
+    if (pending == 2) asm volatile("cp.async.wait_group 2;" ::: "memory");
+    y[t] = s[0][t ^ other];
+  })");
+  Ints x(32, 5);
+  Ints y(32);
+  EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(1, 32), {In(x), Out(y), 1, 0})));
+  EXPECT_EQ(y, x);
+  EXPECT_TRUE(Stops(rig.RunSeeds(Grid(1, 32), {In(x), Out(y), 2, 0}), kRace,
+                    "still being copied"));
+  EXPECT_TRUE(Stops(rig.RunSeeds(Grid(1, 32), {In(x), Out(y), 1, 1}), kRace));
+}
+
+TEST(RaceTest, ABarrierInSharedMemoryOrdersEachPhase) {
+  Rig rig(R"(#include <cuda/barrier>
+  #pragma nv_diag_suppress static_var_with_dynamic_init
+  KERNEL(int* y, int waits) {
+    __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+    __shared__ int s[64];
+    if (threadIdx.x == 0) init(&barrier, 64);
+    __syncthreads();
+    int value = threadIdx.x;
+    for (int i = 0; i < 3; ++i) {
+      s[threadIdx.x] = value;
+      barrier.arrive_and_wait();
+      value = s[(threadIdx.x + 1) % 64];
+      if (waits) barrier.arrive_and_wait();
+    }
+    y[threadIdx.x] = value;
+  })");
+  Ints y(64);
+  EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(1, 64), {Out(y), 1})));
+  EXPECT_EQ(y[62], 1);
+  EXPECT_TRUE(Stops(rig.RunSeeds(Grid(1, 64), {Out(y), 0}), kRace));
+}
+
+// The history is packed and renumbered on the way, and must lose nothing by
+// that.
+TEST(RaceTest, CheckingTakesAtMostFourTimesTheBytesTouched) {
+  struct Pattern {
+    const char* statement;
+    int arrays;
+  };
+  constexpr int kBytes = 1 << 20;
+  for (const auto& [type, size] :
+       {std::pair("char", 1), std::pair("short", 2), std::pair("int", 4)}) {
+    for (const auto& [statement, arrays] : {
+             Pattern{"y[i] = i;", 1},
+             Pattern{"y[i] += 1;", 1},
+             Pattern{"y[i % 512 * (n / 512) + i / 512] = x[i];", 2},
+         }) {
+      SCOPED_TRACE(absl::StrCat(type, " ", statement));
+      Rig rig(
+          absl::StrCat("KERNEL(const ", type, "* x, ", type, "* y, int n) {",
+                       "int i = blockIdx.x * 256 + threadIdx.x;",
+                       "if (i == n) y[0] = 77; if (i < n) ", statement, "}"));
+      Ints x(kBytes / 4);
+      Ints y(kBytes / 4);
+      const int n = kBytes / size;
+      const Outcome outcome =
+          rig.Run(Grid(n / 256 + 1, 256), {In(x), InOut(y), n});
+      EXPECT_TRUE(Stops(outcome, kRace,
+                        "written by thread (0, 0, 0) of block (0, 0, 0)"));
+      EXPECT_LE(outcome.checking_bytes, 4 * arrays * kBytes);
+    }
+  }
+}
+
+TEST(RaceTest, ALongLoopDoesNotGrowTheHistory) {
+  Rig rig(R"(KERNEL(int* y) {
+    for (int i = 0; i < 50000; ++i) { ++y[0]; __syncthreads(); }
+  })");
+  Ints y(1);
+  const Outcome outcome = rig.Run(Grid(1, 1), {InOut(y)});
+  EXPECT_EQ(y[0], 50000);
+  EXPECT_LT(outcome.checking_bytes, 300 << 10);
+}
+
+}  // namespace
+
+}  // namespace sluice::sim::ptx
