@@ -56,7 +56,7 @@ def _fit(argument: ArrayLike, shape: Shape) -> NDArray[Any] | None:
     if shape.dtype is None:
         return None
     array, sizes = as_array(argument, shape, True)
-    return array[(*(slice(size) for size in sizes), ...)]
+    return array[tuple(map(slice, sizes))] if shape.dynamic else array
 
 
 def check(
