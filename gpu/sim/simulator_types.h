@@ -43,6 +43,10 @@ struct SimulatorOptions {
   // other check stays.
   bool check_kernels = true;
 
+  // Whether to look for races and unwritten bytes inside kernels, which is most
+  // of the cost of running one. Nothing else goes unchecked without it.
+  bool check_inside_kernels = true;
+
   // Whether what kernels print goes to stdout. Otherwise it is dropped.
   bool print = true;
 

@@ -77,7 +77,7 @@ def _archive_impl(ctx):
     ctx.actions.write(steps, "".join([line + "\n" for line in ctx.attr.lines]))
     programs = [p[DefaultInfo].files_to_run.executable for p in ctx.attr.programs]
     args = ctx.actions.args()
-    args.add_all([archive, ctx.file._run, steps])
+    args.add_all([archive, ctx.file._run, steps, ctx.executable._python])
     for program, binary in zip(programs, ctx.attr.binaries):
         args.add_all([program, binary])
     args.add("--")
@@ -90,6 +90,7 @@ def _archive_impl(ctx):
             [ctx.file._run, steps] + programs + ctx.files.data,
             transitive = [p[DefaultInfo].default_runfiles.files for p in ctx.attr.programs],
         ),
+        tools = [ctx.executable._python],
         outputs = [archive],
         mnemonic = "Bundle",
         use_default_shell_env = True,
@@ -104,6 +105,7 @@ _archive = rule(
         "lines": attr.string_list(),
         "programs": attr.label_list(),
         "_pack": attr.label(default = ":pack", allow_single_file = True),
+        "_python": attr.label(default = "@sluice_python//:python", allow_single_file = True, executable = True, cfg = "exec"),
         "_run": attr.label(default = ":run", allow_single_file = True),
     },
 )
@@ -114,7 +116,7 @@ def gpu_bundle(name, groups, data, **kwargs):
     Args:
       name: The target's name.
       groups: What `run` runs, in order. Their programs go in bin/.
-      data: Files for data/.
+      data: Files for data/. A wheel is unpacked into site/ instead.
       **kwargs: Common attributes.
     """
     left = _TOTAL_SECONDS - _SPARE_SECONDS

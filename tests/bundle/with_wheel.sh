@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Usage: with_wheel tests | SCRIPT [ARGUMENT...]
 #
-# The GPU bundle's Python steps: its tests, or data/SCRIPT.py. They use the bundled
+# The GPU bundle's Python steps: its tests, or data/SCRIPT.py. They use the unpacked
 # wheel in the machine's own Python, and install nothing there.
 set -euo pipefail
 
 programs=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
-data=$(dirname "$programs")/data
+root=$(dirname "$programs")
+data=$root/data
 python=${SLUICE_PYTHON:-python3}
 
 needs=(jax optax)
@@ -19,10 +20,8 @@ fi
 
 scratch=$(mktemp -d -p "${TEST_TMPDIR:-${TMPDIR:-/tmp}}")
 trap 'rm -rf "$scratch"' EXIT
-"$python" -m zipfile --extract "$data"/*.whl "$scratch/site"
-chmod +x "$scratch/site/sluice/bin/sluice"
 
-export PYTHONPATH=$scratch/site:$data${PYTHONPATH:+:$PYTHONPATH} PATH=$programs:$PATH
+export PYTHONPATH=$root/site:$data${PYTHONPATH:+:$PYTHONPATH} PATH=$programs:$PATH
 export PYTHONDONTWRITEBYTECODE=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
 # JAX's own CUDA backend would take most of the GPU's memory.
 export XLA_PYTHON_CLIENT_PREALLOCATE=false

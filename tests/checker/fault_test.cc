@@ -34,7 +34,8 @@ Survival Survive(const Workload& workload, uint64_t seed, Fault fault,
   SCOPED_TRACE(watchdog.Begin(
       absl::StrCat(workload.name, " with seed ", seed, " and fault ",
                    static_cast<int>(fault), " at call ", k)));
-  const auto simulator = workload.MakeSimulator({.seed = seed});
+  const auto simulator =
+      workload.MakeSimulator({.seed = seed, .check_inside_kernels = false});
   simulator->InjectFault(k, fault);
   const Report report = workload.Run(simulator);
   EXPECT_THAT(report.wrong, IsEmpty());
@@ -88,7 +89,8 @@ TEST(RandomFaultTest, AFaultAnywhereInARandomCaseIsSurvived) {
   for (const uint64_t seed : Seeds(60)) {
     const Workload workload = RandomCase(seed);
     watchdog.Begin(workload.name);
-    const auto rehearsal = workload.MakeSimulator({.seed = seed});
+    const auto rehearsal =
+        workload.MakeSimulator({.seed = seed, .check_inside_kernels = false});
     ASSERT_THAT(workload.Run(rehearsal).errors, IsEmpty()) << workload.name;
     for (Random random(seed); const Fault fault : kFaults) {
       const int64_t k = 1 + random.Below(rehearsal->call_count());

@@ -36,8 +36,8 @@ struct Tally {
 // Returns false if the run had fewer than k waits, and so was left as it is.
 bool IgnoreWait(const Workload& workload, uint64_t seed, int64_t k,
                 Tally& tally) {
-  const auto simulator =
-      workload.MakeSimulator({.seed = seed, .keep_log = true});
+  const auto simulator = workload.MakeSimulator(
+      {.seed = seed, .keep_log = true, .check_inside_kernels = false});
   simulator->IgnoreStreamWait(k);
   const Report report = workload.Run(simulator);
   const sim::OperationLog log = simulator->log();

@@ -79,7 +79,8 @@ TEST_F(KernelTest, WhatAKernelPrintsStaysOutOfTheJson) {
   WriteLaunch("chatty", 1, 1);
   EXPECT_THAT(Sluice("check p.txtpb --no-compare").out,
               testing::StartsWith("hello\nvalues were not compared"));
-  EXPECT_EQ(Json(0, "check p.txtpb").at("values_compared"), true);
+  const json report = Json(0, "check p.txtpb");
+  EXPECT_EQ(report.at("values_compared"), true) << report;
 }
 
 TEST_F(KernelTest, AnEndlessKernelIsStoppedAtTheLimit) {

@@ -11,10 +11,8 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
-#include "absl/strings/str_cat.h"
 #include "sluice/gpu/sim/launch/fatbin.h"
 #include "sluice/kernels/code/image_check.h"
-#include "sluice/kernels/code/sha256.h"
 #include "sluice/runtime/status_macros.h"
 
 namespace sluice::sim {
@@ -42,37 +40,42 @@ absl::StatusOr<Parse> ParseImage(std::string_view image, int capability) {
 
 class RecentParses {
  public:
-  std::optional<ParsedPtx> Find(const std::string& key) {
+  std::optional<ParsedPtx> Find(std::string_view image, int capability) {
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find(entries_, key, &Entry::key);
+    const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
+      return entry.capability == capability && entry.image == image;
+    });
     if (found == entries_.end()) return std::nullopt;
     entries_.splice(entries_.begin(), entries_, found);
     return found->parse.parsed;
   }
 
-  void Add(std::string key, const Parse& parse) {
+  void Add(std::string_view image, int capability, const Parse& parse) {
     const std::lock_guard lock(mutex_);
-    entries_.push_front({std::move(key), parse});
-    text_bytes_ += parse.text_bytes;
+    entries_.push_front({std::string(image), capability, parse});
+    bytes_ += entries_.front().bytes();
     while (entries_.size() > kMaxEntries ||
-           (entries_.size() > 1 && text_bytes_ > kMaxTextBytes)) {
-      text_bytes_ -= entries_.back().parse.text_bytes;
+           (entries_.size() > 1 && bytes_ > kMaxBytes)) {
+      bytes_ -= entries_.back().bytes();
       entries_.pop_back();
     }
   }
 
  private:
   static constexpr size_t kMaxEntries = 64;
-  static constexpr size_t kMaxTextBytes = size_t{16} << 20;
+  static constexpr size_t kMaxBytes = size_t{32} << 20;
 
   struct Entry {
-    std::string key;
+    size_t bytes() const { return image.size() + parse.text_bytes; }
+
+    std::string image;  // Comparing it is quicker than hashing it.
+    int capability = 0;
     Parse parse;
   };
 
   std::mutex mutex_;
   std::list<Entry> entries_;  // The one used last comes first.
-  size_t text_bytes_ = 0;
+  size_t bytes_ = 0;
 };
 
 }  // namespace
@@ -80,13 +83,13 @@ class RecentParses {
 absl::StatusOr<ParsedPtx> ParseAndVerify(std::string_view image,
                                          int capability) {
   static absl::NoDestructor<RecentParses> recent;
-  std::string key = absl::StrCat(code::Sha256(image), capability);
-  if (std::optional<ParsedPtx> known = recent->Find(key)) return *known;
+  if (std::optional<ParsedPtx> known = recent->Find(image, capability))
+    return *known;
   SLUICE_ASSIGN_OR_RETURN(const Parse parse, ParseImage(image, capability));
   if (parse.parsed.module != nullptr) {
     SLUICE_RETURN_IF_ERROR(parse.parsed.module->Verify());
   }
-  recent->Add(std::move(key), parse);
+  recent->Add(image, capability, parse);
   return parse.parsed;
 }
 

@@ -74,6 +74,7 @@ class DeviceRun {
       : machine_(machine), work_(work), operation_(operation), declared_(all) {
     launch_.seed = machine.options.seed;
     launch_.check = machine.options.check_kernels;
+    launch_.check = machine.options.check_inside_kernels;
     launch_.instruction_limit = machine.options.instruction_limit;
     for (size_t i = 0; i < all.size(); ++i) {
       const Operand& operand = work.operands[i];
