@@ -131,11 +131,12 @@ class Checker {
     if (report_.not_compared_because) return absl::OkStatus();
     Trial trial = Try({.backend = BackendKind::kCpu, .device_count = 1});
     if (!trial.loaded) {
-      // A compiler's log follows the first line, or a semicolon in it.
-      const std::string_view why = trial.status.message();
+      std::string_view why = trial.status.message();
+      // After the name of what the host lacks, the compiler's log adds nothing.
+      if (absl::IsUnimplemented(trial.status))
+        why = why.substr(0, why.find(';'));
       report_.not_compared_because =
-          absl::StrCat("the CPU backend cannot run the program: ",
-                       why.substr(0, why.find_first_of(";\n")));
+          absl::StrCat("the CPU backend cannot run the program: ", why);
       return absl::OkStatus();
     }
     expected_ = std::move(trial.outputs);

@@ -1,6 +1,7 @@
 // What `sluice check` and `sluice profile` say about device code.
 
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -76,6 +77,7 @@ TEST_F(KernelTest, AFindingNamesTheThreadAndTheLine) {
 }
 
 TEST_F(KernelTest, WhatAKernelPrintsStaysOutOfTheJson) {
+  environment["PATH"] = std::getenv("PATH");  // For the host's compiler.
   WriteLaunch("chatty", 1, 1);
   EXPECT_THAT(Sluice("check p.txtpb --no-compare").out,
               testing::StartsWith("hello\nvalues were not compared"));
