@@ -1,6 +1,8 @@
-"""The sm_90 code that a GPU would get, which the simulator does not run."""
+"""The sm_90 code that the assembler makes of the PTX that the simulator runs."""
 
+import os
 import struct
+import subprocess
 
 import jax
 import numpy as np
@@ -14,7 +16,6 @@ import sluice.jax
 # The low nine bits of FFMA and DFMA. An instruction has 16 bytes.
 FUSED_OPCODES = {0x023, 0x02B}
 FRAME_SIZE_ATTRIBUTE = 0x11
-MACHINE_CUDA = 190
 # What the driver gives each thread unless a kernel needs more.
 DEFAULT_STACK_BYTES = 1024
 
@@ -32,18 +33,23 @@ def sections(elf):
 
 
 class Cubins:
-    """Those in a kernel cache, where a checksum precedes each."""
+    """Of the PTX in a kernel cache, where a checksum precedes each text."""
 
     def __init__(self, folder):
         self._folder = folder
 
+    def _assemble(self, entry):
+        ptx, cubin = (self._folder.parent / n for n in ("k.ptx", "k.cubin"))
+        ptx.write_bytes(entry.read_bytes()[64:].rstrip(b"\0"))
+        command = [os.environ["NVCC"], "--cubin", "-arch=sm_90", ptx]
+        subprocess.run([*command, "-o", cubin], check=True)
+        return cubin.read_bytes()
+
     def _sections(self, prefix):
-        entries = [p.read_bytes()[64:] for p in self._folder.glob("*.code")]
         found = [
             data
-            for elf in entries
-            if elf[18] == MACHINE_CUDA
-            for name, data in sections(elf)
+            for entry in self._folder.glob("*.code")
+            for name, data in sections(self._assemble(entry))
             if name.startswith(prefix)
         ]
         assert found

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace sluice::sim::ptx {
@@ -301,7 +302,9 @@ void History::Tidy() {
         [&](std::vector<Record>& cells) { std::ranges::for_each(cells, move); },
         /*packs=*/true);
   }
-  tidy_at_ = bytes() + std::max(bytes() / 8, kLeastBytesToTidy);
+  // If it grew by unpacking, those pages were not cold, and need longer to show it.
+  if (std::exchange(usage_.unpacked_bytes, 0) > slack_ / 2) slack_ *= 2;
+  tidy_at_ = bytes() + std::max(bytes() / 8, slack_);
 }
 
 }  // namespace sluice::sim::ptx

@@ -110,6 +110,7 @@ class History {
   int kind_ = 0;
 
   int64_t tidy_at_ = kLeastBytesToTidy;
+  int64_t slack_ = kLeastBytesToTidy;  // How much it may grow between tidyings.
   int64_t peak_bytes_ = 0;
 };
 

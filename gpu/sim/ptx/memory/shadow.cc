@@ -61,7 +61,10 @@ Shadow::Page& Shadow::FindPage(int64_t number, int shift) {
     const int finer = std::max(page.shift - shift, 0);
     for (int i = 0; i < kColumnCount; ++i) {
       std::vector<Record>& column = page.columns[i];
-      if (page.packed >> i & 1) Replace(column, Unpacked(column, page.shift));
+      if (page.packed >> i & 1) {
+        Replace(column, Unpacked(column, page.shift));
+        total_.unpacked_bytes += std::ssize(column) * int64_t{sizeof(Record)};
+      }
       if (finer == 0) continue;
       std::vector<Record> cells(column.size() << finer);
       for (size_t j = 0; j < cells.size(); ++j) cells[j] = column[j >> finer];

@@ -26,6 +26,7 @@ using Record = uint32_t;
 struct ShadowUsage {
   int64_t bytes = 0;
   int64_t touched_bytes = 0;
+  int64_t unpacked_bytes = 0;  // Since its owner last cleared this.
 };
 
 class Shadow {
