@@ -76,7 +76,8 @@ std::string StoringPtx(std::string_view target, std::string_view directive,
 
 class SimulatedKernels : public LaunchConformance {
  protected:
-  using Body = std::function<void(ProgramBuilder&, Module, Value, Value)>;
+  using Body =
+      std::function<void(ProgramBuilder&, Module, const Value&, const Value&)>;
 
   const Shape kWords = {ElementType::kS32, {64}};
 
@@ -109,8 +110,8 @@ class SimulatedKernels : public LaunchConformance {
   }
 
   sim::Finding FindingOf(std::string_view kernel, int64_t blocks = 1) {
-    const sim::Finding finding =
-        FindingOf([&](ProgramBuilder& b, Module module, Value x, Value y) {
+    const sim::Finding finding = FindingOf(
+        [&](ProgramBuilder& b, Module module, const Value& x, const Value& y) {
           b.NameNext("the launch");
           b.Launch(module, kernel, {In(x), Out(y)},
                    {.grid = {blocks}, .block = {64}, .shared_bytes = 64});
@@ -198,7 +199,7 @@ TEST_P(SimulatedKernels, AnOutputMustBeWhole) {
 TEST_P(SimulatedKernels, WhatAnUpdateLeftUnwrittenStaysSoThroughACopy) {
   for (const bool by_kernel : {false, true}) {
     const sim::Finding finding = FindingOf([&](ProgramBuilder& b, Module module,
-                                               Value x, Value y) {
+                                               const Value& x, const Value& y) {
       const Value half = b.Temporary(kWords);
       const Value copy = by_kernel ? b.Temporary(kWords) : y;
       b.Launch(module, "writes_half", {In(x), InOut(half)}, {.block = {64}});
@@ -215,13 +216,13 @@ TEST_P(SimulatedKernels, WhatAnUpdateLeftUnwrittenStaysSoThroughACopy) {
 TEST_P(SimulatedKernels, UpdatesMayFillASliceBetweenThem) {
   std::vector<int32_t> expected(32, 1);
   expected.resize(64, 2);
-  EXPECT_EQ(
-      Ok(RunFaulty([](ProgramBuilder& b, Module module, Value x, Value y) {
-        for (const char* kernel : {"writes_half", "writes_rest"}) {
-          b.Launch(module, kernel, {In(x), InOut(y)}, {.block = {64}});
-        }
-      })),
-      expected);
+  EXPECT_EQ(Ok(RunFaulty([](ProgramBuilder& b, Module module, const Value& x,
+                            const Value& y) {
+              for (const char* kernel : {"writes_half", "writes_rest"}) {
+                b.Launch(module, kernel, {In(x), InOut(y)}, {.block = {64}});
+              }
+            })),
+            expected);
 }
 
 TEST_P(SimulatedKernels, PrintfGoesToStdout) {

@@ -1,10 +1,15 @@
 // What the simulator sees of carried kernels.
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "sluice/gpu/code/nvrtc.h"
 #include "sluice/tests/conformance/launch_fixture.h"
+
+extern "C" const char kLz4Image[];
+extern "C" const size_t kLz4Image_size;  // NOLINT(*-naming)
 
 namespace sluice::test {
 namespace {
@@ -45,6 +50,47 @@ TEST_P(SimulatedLaunches, ACubinWithNoHostFormFailsUnlessItIsToBeSkipped) {
   EXPECT_EQ(Launch<float>({.cubin = cubin}, "fill", 1), Floats{0});
   EXPECT_THAT(simulator_->skipped_kernels(),
               testing::ElementsAre("the launch"));
+}
+
+TEST_P(SimulatedLaunches, ACustomCallWithNoHostFormFailsUnlessItIsToBeSkipped) {
+  for (const bool skip : {false, true}) {
+    Restart({}, {.skip_unrunnable_kernels = skip});
+    Ok(client_->registry().AddCustomCall(
+        "closed", {.gpu = [](const CustomCall&) { return Boom(); }}));
+    const auto program =
+        Load([](ProgramBuilder& b) { b.CustomCall("closed", {}, {}); });
+    const absl::Status status =
+        Ok(program->Execute({})).GetReadyFuture().Await();
+    EXPECT_TRUE(skip ? testing::AssertionResult(status.ok())
+                     : Fails(status, absl::StatusCode::kUnimplemented,
+                             "has no host form"));
+    EXPECT_EQ(simulator_->skipped_kernels().size(), skip ? 1 : 0);
+  }
+}
+
+TEST_P(SimulatedLaunches, AFatbinsPtxIsDecompressedOrFoundDamaged) {
+  std::string image(kLz4Image, kLz4Image_size);
+  EXPECT_EQ(Launch<int32_t>({.cubin = image}, "count_from", 1, {}, {5})[0], 5);
+  // The first bytes of each text are stored as they are.
+  for (size_t at; (at = image.find(".version")) != std::string::npos;) {
+    image.replace(at, 64, 64, '\xff');
+  }
+  EXPECT_TRUE(
+      Fails(LoadLaunch({.cubin = image}, "count_from", F32({1}), {}, {5}),
+            kInvalid, "cannot be decompressed"));
+}
+
+TEST_P(SimulatedLaunches, AnOlderDeviceRunsOlderPtxWithItsOwnTuning) {
+  for (const int capability : {90, 80}) {
+    Restart({}, {.compute_capability = capability});
+    const auto program = Load([](ProgramBuilder& b) {
+      const Value x = b.Parameter("x", F32({5000}));
+      b.Result("out",
+               b.Reduce(Reduction::kSum, b.Scan(Reduction::kSum, b.Add(x, x))));
+    });
+    EXPECT_EQ(Read(Ok(program->Execute({Upload(Floats(5000, 1))}))[0]),
+              Floats{5000 * 5001});
+  }
 }
 
 TEST_P(SimulatedLaunches, TheLimitsOfTheFunctionAndTheDeviceApplyAtLoad) {
