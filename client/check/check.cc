@@ -75,6 +75,12 @@ class Checker {
     for (const std::string& thunk : simulator->skipped_kernels()) {
       NoteSkipped(thunk);
     }
+    for (const std::string& kernel : simulator->spinning_kernels()) {
+      if (!survey_.emulated_kernels.contains(kernel)) continue;
+      report_.not_compared_because = absl::StrCat(
+          "the threads of kernel '", kernel,
+          "' may spin on each other, which would never end on the CPU backend");
+    }
     if (!report_.findings.empty()) return absl::OkStatus();
     if (absl::IsOutOfRange(trial.status) && !report_.skipped_kernels.empty()) {
       // The kernel that would end the loop may be one of those that did not

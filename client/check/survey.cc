@@ -41,6 +41,10 @@ uint64_t Visit(const Thunks& thunks, Survey& survey) {
       survey.recv_channels.insert(thunk.recv().channel_id());
     } else if (const std::string_view name = KernelOf(thunk); !name.empty()) {
       survey.kernels.emplace(thunk.name(), name);
+      if (thunk.has_launch() &&
+          survey.emulated_modules.contains(thunk.launch().module())) {
+        survey.emulated_kernels.emplace(name);
+      }
     }
     steps = std::min<absl::uint128>(steps + 1,
                                     std::numeric_limits<uint64_t>::max());
@@ -58,7 +62,14 @@ std::string_view KernelOf(const ThunkProto& thunk) {
 
 Survey Survey::Of(const Program& program) {
   Survey survey;
-  survey.steps = Visit(program.ToProto().thunks(), survey);
+  const ProgramProto proto = program.ToProto();
+  for (const ModuleProto& module : proto.modules()) {
+    if (module.has_cuda_source() &&
+        module.host_case() == ModuleProto::HOST_NOT_SET) {
+      survey.emulated_modules.insert(module.name());
+    }
+  }
+  survey.steps = Visit(proto.thunks(), survey);
   return survey;
 }
 

@@ -33,6 +33,10 @@ struct Survey {
 
   // The kernel or custom call of each thunk that has one, by the thunk's name.
   std::multimap<std::string, std::string> kernels;
+
+  // What the CPU backend would run from its CUDA source.
+  std::set<std::string> emulated_modules;
+  std::set<std::string> emulated_kernels;
 };
 
 }  // namespace sluice::check

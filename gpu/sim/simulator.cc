@@ -194,6 +194,11 @@ std::set<std::pair<int64_t, int>> Simulator::entered_bodies() const {
   return machine_->entered_bodies;
 }
 
+std::set<std::string> Simulator::spinning_kernels() const {
+  const std::lock_guard lock(machine_->mutex);
+  return machine_->spinning_kernels;
+}
+
 std::vector<LaunchRecord> Simulator::launches() const {
   const std::lock_guard lock(machine_->mutex);
   if (!machine_->profiler) return {};

@@ -118,6 +118,9 @@ class Simulator {
   // is a thunk's position in its program, and the index of the body.
   std::set<std::pair<int64_t, int>> entered_bodies() const;
 
+  // The kernels that have run, and whose threads may spin on each other.
+  std::set<std::string> spinning_kernels() const;
+
   // Empty unless `profile_instructions` is set.
   std::vector<LaunchRecord> launches() const;
 

@@ -39,13 +39,9 @@ struct SimulatorOptions {
   // instructions without a block finishing.
   int64_t instruction_limit = 1'000'000'000;
 
-  // Whether races and unwritten bytes are looked for inside kernels. Every
-  // other check stays.
-  bool check_kernels = true;
-
   // Whether to look for races and unwritten bytes inside kernels, which is most
   // of the cost of running one. Nothing else goes unchecked without it.
-  bool check_inside_kernels = true;
+  bool check_kernels = true;
 
   // Whether what kernels print goes to stdout. Otherwise it is dropped.
   bool print = true;

@@ -67,6 +67,24 @@ def test_the_instruction_limit_ends_a_kernel() -> None:
     assert found.kind == "limit"
 
 
+@pytest.mark.parametrize("waits", [True, False])
+def test_threads_that_spin_are_kept_from_the_cpu(waits: bool) -> None:
+    source = f"""extern "C" __global__ void k(volatile int* y) {{
+      if (threadIdx.x == 0) y[0] = 0;
+      __syncthreads();
+      if (threadIdx.x == 1) y[0] = 1;
+      {"while (y[0] == 0);" if waits else ""}
+    }}"""
+    b = sluice.ProgramBuilder("p")
+    y = b.temporary(sluice.Shape("int32"))
+    b.launch(b.add_module(cuda_source=source), "k", [sluice.Out(y)], block=[2])
+    b.result("y", y)
+    report = sluice.check(b.build())
+    assert report == []
+    assert report.values_compared != waits
+    assert ("may spin" in str(report)) == waits
+
+
 def test_values_are_generated_and_compared_with_the_cpu() -> None:
     calls = itertools.count()
     inputs = []

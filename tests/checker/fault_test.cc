@@ -35,7 +35,7 @@ Survival Survive(const Workload& workload, uint64_t seed, Fault fault,
       absl::StrCat(workload.name, " with seed ", seed, " and fault ",
                    static_cast<int>(fault), " at call ", k)));
   const auto simulator =
-      workload.MakeSimulator({.seed = seed, .check_inside_kernels = false});
+      workload.MakeSimulator({.seed = seed, .check_kernels = false});
   simulator->InjectFault(k, fault);
   const Report report = workload.Run(simulator);
   EXPECT_THAT(report.wrong, IsEmpty());
@@ -90,7 +90,7 @@ TEST(RandomFaultTest, AFaultAnywhereInARandomCaseIsSurvived) {
     const Workload workload = RandomCase(seed);
     watchdog.Begin(workload.name);
     const auto rehearsal =
-        workload.MakeSimulator({.seed = seed, .check_inside_kernels = false});
+        workload.MakeSimulator({.seed = seed, .check_kernels = false});
     ASSERT_THAT(workload.Run(rehearsal).errors, IsEmpty()) << workload.name;
     for (Random random(seed); const Fault fault : kFaults) {
       const int64_t k = 1 + random.Below(rehearsal->call_count());

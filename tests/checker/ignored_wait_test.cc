@@ -37,7 +37,7 @@ struct Tally {
 bool IgnoreWait(const Workload& workload, uint64_t seed, int64_t k,
                 Tally& tally) {
   const auto simulator = workload.MakeSimulator(
-      {.seed = seed, .keep_log = true, .check_inside_kernels = false});
+      {.seed = seed, .keep_log = true, .check_kernels = false});
   simulator->IgnoreStreamWait(k);
   const Report report = workload.Run(simulator);
   const sim::OperationLog log = simulator->log();

@@ -114,7 +114,7 @@ class CubBarriers : public testing::TestWithParam<ArrayOpConfig> {
     std::ranges::generate(input_, std::minstd_rand());
     const ArrayOpConfig& config = GetParam();
     for (auto row = input_.begin(); row != input_.end(); row += config.length) {
-      std::vector<uint32_t> values(row, row + config.length);
+      std::vector<uint8_t> values(row, row + config.length);
       if (config.kind == ArrayOpConfig::Kind::kSort) {
         std::ranges::sort(values);
       } else {
@@ -129,12 +129,12 @@ class CubBarriers : public testing::TestWithParam<ArrayOpConfig> {
 
   Result Try(const Trial& trial) {
     size_t bytes = GetParam().scratch_bytes();
-    std::vector<uint32_t> output(expected_.size());
-    std::vector<uint32_t> scratch(bytes / 4 + 1, UINT32_MAX);
+    std::vector<uint8_t> output(expected_.size());
+    std::vector<uint8_t> scratch(bytes, UINT8_MAX);
     std::vector<ptx::Buffer> buffers;
-    for (std::vector<uint32_t>* each : {&input_, &output, &scratch}) {
+    for (std::vector<uint8_t>* each : {&input_, &output, &scratch}) {
       buffers.push_back({"a buffer", reinterpret_cast<std::byte*>(each->data()),
-                         std::ssize(*each) * 4, ptx::Buffer::Use::kUpdate});
+                         std::ssize(*each), ptx::Buffer::Use::kUpdate});
     }
     Device device(texts_, trial, buffers);
     LaunchArrayOp(device, GetParam(),
@@ -143,8 +143,8 @@ class CubBarriers : public testing::TestWithParam<ArrayOpConfig> {
   }
 
   Texts texts_;
-  std::vector<uint32_t> input_;
-  std::vector<uint32_t> expected_;
+  std::vector<uint8_t> input_;
+  std::vector<uint8_t> expected_;
 };
 
 TEST_P(CubBarriers, EveryOneThatIsNeededIsMissed) {
@@ -163,7 +163,9 @@ TEST_P(CubBarriers, EveryOneThatIsNeededIsMissed) {
         ++found;
         continue;
       }
-      for (uint64_t seed = 0; seed < 4; ++seed) {
+      // No seed changes the order of a warp's lanes.
+      const uint64_t seeds = text.compare(at + 1, 8, "bar.warp") == 0 ? 1 : 4;
+      for (uint64_t seed = 0; seed < seeds; ++seed) {
         EXPECT_TRUE(Try({kernel, at, /*check=*/false, seed}).is_right)
             << kernel << " at " << text.substr(at, 200);
       }
@@ -173,8 +175,9 @@ TEST_P(CubBarriers, EveryOneThatIsNeededIsMissed) {
   EXPECT_GT(found, 0);
 }
 
+// Keys of one byte are sorted in one pass.
 ArrayOpConfig Problem(ArrayOpConfig::Kind kind, int64_t rows, int64_t length) {
-  return {kind, {internal::NumberFormat::Kind::kUnsigned, 4}, rows, length};
+  return {kind, {internal::NumberFormat::Kind::kUnsigned, 1}, rows, length};
 }
 
 // Each algorithm has one kernel for a single tile, and others for several.

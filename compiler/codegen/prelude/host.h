@@ -37,6 +37,9 @@ struct Address {
 FUNCTION int OnesIn(u64 x) { return __builtin_popcountll(x); }
 FUNCTION int ZerosBefore(u64 x) { return x == 0 ? 64 : __builtin_clzll(x); }
 
+FUNCTION f32 Power(f32 x, f32 y) { return powf(x, y); }
+FUNCTION f64 Power(f64 x, f64 y) { return pow(x, y); }
+
 using sluice::internal::numerics::Exp;
 using sluice::internal::numerics::Expm1;
 using sluice::internal::numerics::Log;

@@ -14,7 +14,7 @@
 FROM_C(Abs, fabs) FROM_C(Cbrt, cbrt) FROM_C(Ceil, ceil) FROM_C(Cos, cos)
 FROM_C(Floor, floor) FROM_C(RoundAway, round) FROM_C(RoundToEven, rint)
 FROM_C(Sin, sin) FROM_C(Sqrt, sqrt) FROM_C(Tan, tan)
-FROM_C_2(Atan2, atan2) FROM_C_2(Power, pow) FROM_C_2(Remainder, fmod)
+FROM_C_2(Atan2, atan2) FROM_C_2(Remainder, fmod)
 
 FUNCTION f64 Exp(f64 x) { return exp(x); }
 // clang-format on

@@ -74,7 +74,6 @@ class DeviceRun {
       : machine_(machine), work_(work), operation_(operation), declared_(all) {
     launch_.seed = machine.options.seed;
     launch_.check = machine.options.check_kernels;
-    launch_.check = machine.options.check_inside_kernels;
     launch_.instruction_limit = machine.options.instruction_limit;
     for (size_t i = 0; i < all.size(); ++i) {
       const Operand& operand = work.operands[i];
@@ -114,6 +113,9 @@ class DeviceRun {
 
  private:
   bool Do(const KernelStep& step) {
+    if (ptx::SignatureOf(*step.kernel.code).may_spin) {
+      machine_.spinning_kernels.insert(step.kernel.name);
+    }
     launch_.grid = step.grid;
     launch_.block = step.block;
     launch_.shared_bytes = step.shared_bytes;

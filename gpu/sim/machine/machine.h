@@ -182,6 +182,7 @@ class Machine {
   int64_t staged_peer_copies = 0;
   std::vector<Finding> findings;
   std::set<std::string, std::less<>> skipped_kernels;
+  std::set<std::string> spinning_kernels;
   std::set<std::pair<int64_t, int>> entered_bodies;
   std::optional<Profiler> profiler;
 

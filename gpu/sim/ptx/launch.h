@@ -159,6 +159,10 @@ struct Signature {
   std::optional<uint32_t> max_threads;  // The product of .maxntid.
   std::optional<Dim3> required_block;   // .reqntid
   uint32_t static_shared_bytes = 0;
+
+  // Whether a loop of it reads a flag or an atomic, and so may be waiting for
+  // another thread.
+  bool may_spin = false;
 };
 
 }  // namespace sluice::sim::ptx

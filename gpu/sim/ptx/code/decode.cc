@@ -89,6 +89,7 @@ class BodyDecoder {
     }
     arithmetic_.Finish();
     TraceOrigins(draft);
+    DescribeResults(draft, emitter_.carry());
     LayOut(draft);
     PlaceRegisters(draft);
     return std::move(draft.function);

@@ -64,12 +64,13 @@ bool ArithmeticDecoder::Decode() {
   while (!opcode.left().empty()) opcode.Take(opcode.left().front());
 
   Uses uses = BindOperands(*form);
-  const Instruction instruction = {.compute = form->compute,
-                                   .flags = form->flags,
-                                   .action = form->needs_whole_warp
-                                                 ? Action::kComputeTogether
-                                                 : Action::kCompute};
+  Instruction instruction = {.compute = form->compute,
+                             .flags = form->flags,
+                             .action = form->needs_whole_warp
+                                           ? Action::kComputeTogether
+                                           : Action::kCompute};
   const std::string_view family = opcode.family();
+  instruction.selects = family == "selp";
   const bool may_fuse = std::ranges::count(kFusable, ModifiersOf(opcode)) > 0;
   if (may_fuse && family == "mul") {
     EmitProduct(instruction, std::move(uses), form->operands[0].type);

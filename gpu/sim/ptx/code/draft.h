@@ -56,6 +56,9 @@ struct Draft {
 // overrun of one argument be seen even where it lands in another.
 void TraceOrigins(Draft& draft);
 
+// Notes what each step's results are, and which strong accesses are observed.
+void DescribeResults(Draft& draft, RegisterId carry);
+
 // Puts the steps in the order that Function::code promises, drops those that
 // nothing reaches, and marks where each basic block starts.
 void LayOut(Draft& draft);

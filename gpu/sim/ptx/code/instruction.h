@@ -58,6 +58,12 @@ struct Instruction {
   Action action = Action::kNothing;
   // One instruction of the text may become several, of which one counts.
   bool counted = false;
+
+  // How values flow. A load's results follow its address, and those of kCompute
+  // come first. They are not counted if it has any other effect.
+  uint8_t plain_results = 0;
+  bool selects = false;  // It is a `selp`.
+  uint32_t operand_count = 0;
 };
 
 // How an instruction touches memory. Elements of 8 bytes are in 64-bit
@@ -78,6 +84,7 @@ struct Access {
   bool acquires = false;
   bool releases = false;
   bool is_block_scoped = false;
+  bool observes = false;  // It is strong, and the thread looks at what it read.
 
   // For an atomic. Both are null for `cas`.
   Combine in_global = nullptr;

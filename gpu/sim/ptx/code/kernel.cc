@@ -27,6 +27,35 @@ bool MayWait(const Function& function) {
   });
 }
 
+bool Observes(const Function& function, const Instruction& instruction) {
+  return (instruction.action == Action::kLoad ||
+          instruction.action == Action::kAtomic) &&
+         function.accesses[instruction.detail].observes;
+}
+
+// A loop is the code between a branch and an earlier target.
+bool MaySpin(const std::vector<const Function*>& functions) {
+  const bool callees_observe = std::any_of(
+      functions.begin() + 1, functions.end(), [](const Function* callee) {
+        return std::ranges::any_of(callee->accesses, &Access::observes);
+      });
+  for (const Function* function : functions) {
+    int64_t last_observer = -1;
+    for (int64_t pc = 0; const Instruction& each : function->code) {
+      if (Observes(*function, each) ||
+          (each.action == Action::kCall && callees_observe)) {
+        last_observer = pc;
+      }
+      if (each.action == Action::kBranch &&
+          function->targets[each.detail] <= last_observer) {
+        return true;
+      }
+      ++pc;
+    }
+  }
+  return false;
+}
+
 void PlaceShared(const std::vector<const Function*>& functions, int line,
                  Kernel& kernel) {
   uint64_t offset = kFirstSharedOffset;
@@ -102,6 +131,7 @@ Kernel Linker::Link(int index) {
     kernel.functions[each] = functions.back();
     kernel.may_wait |= MayWait(*functions.back());
   }
+  kernel.signature.may_spin = MaySpin(functions);
   PlaceShared(functions, text.line, kernel);
   return kernel;
 }

@@ -105,6 +105,7 @@ void PlaceRegisters(Draft& draft) {
     Instruction& instruction = function.code.emplace_back(step.instruction);
     instruction.guard = placer.OffsetOf(step.guard, instruction.line);
     instruction.operands = function.offsets.size();
+    instruction.operand_count = step.uses.size();
     for (const Draft::Use& use : step.uses) {
       function.offsets.push_back(placer.OffsetOf(use.id, instruction.line));
     }

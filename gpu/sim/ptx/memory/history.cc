@@ -30,7 +30,7 @@ constexpr Record WithLane(Record record, int lane) {
 }  // namespace
 
 bool History::Begin(const WarpOrder& warp, int line, int kind) {
-  if (bytes() > std::max(tidy_at_, 3 * usage_.touched_bytes) ||
+  if (bytes() > std::max(tidy_at_, 5 * usage_.touched_bytes / 2) ||
       events_.size() == kMostEvents) {
     Tidy();
     if (events_.size() > kMostEvents / 8 * 7) return false;
@@ -44,7 +44,7 @@ bool History::Begin(const WarpOrder& warp, int line, int kind) {
   return true;
 }
 
-inline bool History::Precedes(Record record, int lane) {
+inline bool History::Precedes(Record record, int lane, Effort effort) {
   const Event& event = events_[EventOf(record)];
   if (event.kind & Event::kInFlight) return false;
   const BlockOrder& block = *warp_->block;
@@ -57,7 +57,7 @@ inline bool History::Precedes(Record record, int lane) {
   return (warp_->lanes != nullptr || block.known != nullptr) &&
          order_.Knows(*warp_, lane,
                       {event.block, 1U << event.warp, LaneBit(LaneOf(record))},
-                      event.time);
+                      event.time, effort);
 }
 
 // Whether it and the current access may be unordered.
@@ -71,6 +71,31 @@ inline bool History::Tolerates(Record record) const {
 
 inline bool History::Conflicts(Record record, int lane) {
   return record != 0 && !Tolerates(record) && !Precedes(record, lane);
+}
+
+// Whether the record in the column is of a strong write, and the lane follows
+// an access that saw it. That access then takes its place.
+bool History::FollowsObserver(Shadow::Page& page, size_t cell,
+                              Shadow::Column column, int lane) {
+  constexpr int kStrongWrite = Event::kStrong | Event::kWrites;
+  Record& seen = page.columns[column][cell];
+  if (IsWriters(seen) ||
+      (events_[EventOf(seen)].kind & kStrongWrite) != kStrongWrite)
+    return false;
+  for (const Shadow::Column other :
+       {Shadow::kFirstSample, Shadow::kSecondSample}) {
+    const Record observer = page.Get(other, cell);
+    // The lanes of one instruction fill the columns in the order of their
+    // turns.
+    if ((events_[EventOf(observer)].kind & Event::kObserves) &&
+        std::pair(EventOf(observer), other) >
+            std::pair(EventOf(seen), column) &&
+        Precedes(observer, lane)) {
+      seen = observer;
+      return true;
+    }
+  }
+  return false;
 }
 
 bool History::SeesAWriter(Record record, int lane) {
@@ -147,18 +172,22 @@ inline void History::Sample(Shadow& shadow, Shadow::Page& page, size_t cell,
            !(kind_ & ~kind & Event::kStrong);
   };
   const Record first = page.Get(kFirstSample, cell);
-  const bool follows_first = first != 0 && Precedes(first, lane);
+  const bool follows_first =
+      first != 0 && Precedes(first, lane, Effort::kQuick);
   if (first == 0 || (follows_first && stands_for(first))) {
     return shadow.Set(page, kFirstSample, cell, mine);
   }
   const Record second = page.Get(kSecondSample, cell);
-  const bool follows_second = second != 0 && Precedes(second, lane);
+  const bool follows_second =
+      second != 0 && Precedes(second, lane, Effort::kQuick);
   if (second == 0 || (follows_second && stands_for(second))) {
     shadow.Set(page, kSecondSample, cell, mine);
   } else if (follows_first) {
     shadow.Set(page, kFirstSample, cell, mine);
   } else if (follows_second ||
-             Distance(first, mine) > Distance(first, second)) {
+             Distance(first, mine) > Distance(first, second) ||
+             ((kind_ & Event::kObserves) &&
+              (events_[EventOf(second)].kind & Event::kStrong))) {
     shadow.Set(page, kSecondSample, cell, mine);
   }
 }
@@ -179,13 +208,18 @@ std::optional<Conflict> History::Read(Shadow& shadow, int64_t offset, int bytes,
       is_written = false;
       if (page.Get(kFirstSample, cell) == 0)
         shadow.CountTouched(1 << page.shift);
-    } else if (IsWriters(write) ? !SeesAWriter(write, lane)
-                                : Conflicts(write, lane)) {
+    } else if (IsWriters(write)
+                   ? !SeesAWriter(write, lane)
+                   : Conflicts(write, lane) &&
+                         !FollowsObserver(page, cell, kWrite, lane)) {
       return ConflictWith(write);
     } else {
       for (const Shadow::Column column : {kFirstSample, kSecondSample}) {
         const Record sample = page.Get(column, cell);
-        if (Conflicts(sample, lane)) return ConflictWith(sample);
+        if (Conflicts(sample, lane) &&
+            !FollowsObserver(page, cell, column, lane)) {
+          return ConflictWith(sample);
+        }
       }
     }
     Sample(shadow, page, cell, current_ + lane);
@@ -209,7 +243,9 @@ std::optional<Conflict> History::Write(Shadow& shadow, int64_t offset,
     };
     const Record write = page.Get(kWrite, cell);
     if (write != 0) {
-      const Record unordered = FirstUnordered(write, lane);
+      Record unordered = FirstUnordered(write, lane);
+      if (unordered != 0 && FollowsObserver(page, cell, kWrite, lane))
+        unordered = 0;
       if (unordered != 0 && !repeats()) return ConflictWith(unordered);
       if (unordered != 0 ||
           (IsWriters(write) && (kind_ & Event::kInFlight) && repeats())) {
@@ -223,10 +259,14 @@ std::optional<Conflict> History::Write(Shadow& shadow, int64_t offset,
       const Record sample = page.Get(column, cell);
       if (sample == 0) continue;
       if (Conflicts(sample, lane) &&
+          !FollowsObserver(page, cell, column, lane) &&
           !((events_[EventOf(sample)].kind & Event::kWrites) && repeats())) {
         return ConflictWith(sample);
       }
-      if (!(kind_ & Event::kStrong)) shadow.Set(page, column, cell, 0);
+    }
+    for (const Shadow::Column column : {kFirstSample, kSecondSample}) {
+      if (!(kind_ & Event::kStrong) && page.Get(column, cell) != 0)
+        shadow.Set(page, column, cell, 0);
     }
     // Other threads' atomics tolerate this one, but not the write before it.
     if (write != 0 && (kind_ & Event::kStrong)) {
@@ -302,7 +342,8 @@ void History::Tidy() {
         [&](std::vector<Record>& cells) { std::ranges::for_each(cells, move); },
         /*packs=*/true);
   }
-  // If it grew by unpacking, those pages were not cold, and need longer to show it.
+  // If it grew by unpacking, those pages were not cold, and need longer to show
+  // it.
   if (std::exchange(usage_.unpacked_bytes, 0) > slack_ / 2) slack_ *= 2;
   tidy_at_ = bytes() + std::max(bytes() / 8, slack_);
 }

@@ -29,13 +29,15 @@ struct Event {
     kStrong = 2,
     kBlockScoped = 4,
     kInFlight = 8,  // An asynchronous copy, which precedes nothing.
+    kObserves =
+        16,  // Whatever follows it follows the strong writes that it saw.
   };
 
   uint64_t time : 40;
   uint64_t line : 24;
-  uint64_t block : 55;
+  uint64_t block : 54;
   uint64_t warp : 5;
-  uint64_t kind : 4;
+  uint64_t kind : 5;
 };
 
 // The earlier of two accesses that race.
@@ -86,9 +88,11 @@ class History {
     uint32_t length = 0;  // Of the chain. Past a bound, the rest is dropped.
   };
 
-  bool Precedes(Record record, int lane);
+  bool Precedes(Record record, int lane, Effort effort = Effort::kFull);
   bool Tolerates(Record record) const;
   bool Conflicts(Record record, int lane);
+  bool FollowsObserver(Shadow::Page& page, size_t cell, Shadow::Column column,
+                       int lane);
   bool SeesAWriter(Record record, int lane);
   Record FirstUnordered(Record record, int lane);
   Record AddWriter(Record record, Record mine);

@@ -79,11 +79,12 @@ Knowledge Join(Knowledge a, Knowledge b) {
 }
 
 bool KnowledgeIndex::Covers(const Knowledge& knowledge, const ThreadSet& thread,
-                            uint64_t when) {
-  int budget = kNearbyFacts;
+                            uint64_t when, Effort effort) {
+  int budget = effort == Effort::kQuick ? kNearbyFacts / 8 : kNearbyFacts;
   if (const auto answer = CoversNearby(knowledge.get(), thread, when, budget)) {
     return *answer;
   }
+  if (effort == Effort::kQuick) return false;
   auto* search = std::ranges::find(searches_, knowledge, &Search::root);
   if (search == searches_.end()) {
     search = &searches_[oldest_++ % searches_.size()];

@@ -60,12 +60,15 @@ struct Fact {
 
 Knowledge Join(Knowledge a, Knowledge b);
 
+enum class Effort : uint8_t { kQuick, kFull };
+
 // Answers questions about knowledge, and remembers the searches that were long.
 class KnowledgeIndex {
  public:
-  // Whether it includes what one thread did at a time.
+  // Whether it includes what one thread did at a time. A quick answer may be a
+  // wrong no.
   bool Covers(const Knowledge& knowledge, const ThreadSet& thread,
-              uint64_t when);
+              uint64_t when, Effort effort);
 
  private:
   // It goes back in time only as far as it has been asked to.

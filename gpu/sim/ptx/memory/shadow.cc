@@ -125,16 +125,16 @@ void Shadow::Sweep(absl::FunctionRef<void(std::vector<Record>&)> visit,
   }
 }
 
-bool Shadow::IsWritten(int64_t begin, int64_t end) {
+bool Shadow::IsAnyWritten(int64_t begin, int64_t end) {
   if (begin >> kPageShift != last_number_ &&
       !pages_.contains(begin >> kPageShift)) {
     return false;
   }
   const Page& page = PageAt(begin, kPageShift);
   for (size_t cell = page.CellOf(begin); cell <= page.CellOf(end - 1); ++cell) {
-    if (page.Get(kWrite, cell) == 0) return false;
+    if (page.Get(kWrite, cell) != 0) return true;
   }
-  return true;
+  return false;
 }
 
 std::vector<ByteRange> Shadow::WithoutWritten(

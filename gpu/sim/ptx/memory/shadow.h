@@ -77,7 +77,7 @@ class Shadow {
   void Sweep(absl::FunctionRef<void(std::vector<Record>&)> visit, bool packs);
 
   // For a few bytes within one page.
-  bool IsWritten(int64_t begin, int64_t end);
+  bool IsAnyWritten(int64_t begin, int64_t end);
 
   // Removes what has been written from ascending ranges of offsets.
   std::vector<ByteRange> WithoutWritten(const std::vector<ByteRange>& ranges);

@@ -42,10 +42,10 @@ void Release(Releases& releases, const std::byte* address,
 }  // namespace
 
 bool ThreadOrder::Knows(const WarpOrder& warp, int lane,
-                        const ThreadSet& thread, uint64_t when) {
+                        const ThreadSet& thread, uint64_t when, Effort effort) {
   return (warp.lanes != nullptr &&
-          index_.Covers((*warp.lanes)[lane].known, thread, when)) ||
-         index_.Covers(warp.block->known, thread, when);
+          index_.Covers((*warp.lanes)[lane].known, thread, when, effort)) ||
+         index_.Covers(warp.block->known, thread, when, effort);
 }
 
 void ThreadOrder::SyncBlock(absl::Span<WarpOrder* const> warps) {
@@ -115,14 +115,18 @@ void ThreadOrder::Fence(WarpOrder& warp, Lanes lanes, bool beyond_block) {
 }
 
 void ThreadOrder::Observe(WarpOrder& warp, int lane, const std::byte* address,
-                          const Access& access) {
+                          const Access& access, bool is_atomic) {
   for (int scope = 0; scope <= int{!access.is_block_scoped}; ++scope) {
     const Releases& releases = scope == 0 ? warp.block->releases : releases_;
     if (releases.empty()) continue;
     const auto found = releases.find(address);
     if (found == releases.end()) continue;
     WarpOrder::Lane& state = warp.lane(lane);
-    Knowledge& learned = access.acquires ? state.known : state.observed[scope];
+    // The memory model wants a fence after the atomic too. But CUDA's own guide
+    // counts finished blocks with one fence, before it, and so does much code.
+    const bool acquires = access.acquires || (is_atomic && access.observes &&
+                                              state.fenced[scope] != nullptr);
+    Knowledge& learned = acquires ? state.known : state.observed[scope];
     learned = Join(std::move(learned), found->second);
   }
 }

@@ -64,7 +64,7 @@ class ThreadOrder {
 
   // Whether a lane is sure to see what `thread` did at a time, by knowledge.
   bool Knows(const WarpOrder& warp, int lane, const ThreadSet& thread,
-             uint64_t when);
+             uint64_t when, Effort effort);
 
   void SyncBlock(absl::Span<WarpOrder* const> warps);
 
@@ -81,7 +81,7 @@ class ThreadOrder {
   // The halves of a strong access. An atomic does both, and `continues` what
   // earlier writes released.
   void Observe(WarpOrder& warp, int lane, const std::byte* address,
-               const Access& access);
+               const Access& access, bool is_atomic);
   void Publish(WarpOrder& warp, int lane, const std::byte* address,
                const Access& access, bool is_shared, bool continues);
 

@@ -42,7 +42,8 @@ void AccessChecker::Begin(Warp& warp, int line, const Access& access,
   if (tracked == 0) return;
   BeginEvent(warp, line,
              kind | (access.is_strong ? Event::kStrong : 0) |
-                 (access.is_block_scoped ? Event::kBlockScoped : 0));
+                 (access.is_block_scoped ? Event::kBlockScoped : 0) |
+                 (access.observes ? Event::kObserves : 0));
 }
 
 void AccessChecker::Read(int lane, int bytes) {
@@ -56,7 +57,8 @@ void AccessChecker::Read(int lane, int bytes) {
   }
   if (!is_written) SuspectIfUnwritten(lane, bytes);
   if (access_->is_strong) {
-    state_.order.Observe(warp_->order, lane, targets_->data[lane], *access_);
+    state_.order.Observe(warp_->order, lane, targets_->data[lane], *access_,
+                         /*is_atomic=*/false);
   }
 }
 
@@ -76,7 +78,7 @@ void AccessChecker::Write(int lane, int bytes, const std::byte* value) {
 void AccessChecker::Update(int lane, int bytes, bool uses_value) {
   const std::byte* data = targets_->data[lane];
   if (uses_value) SuspectIfUnwritten(lane, bytes);
-  state_.order.Observe(warp_->order, lane, data, *access_);
+  state_.order.Observe(warp_->order, lane, data, *access_, /*is_atomic=*/true);
   if (const std::optional<Conflict> conflict =
           state_.history.Write(ShadowOf(lane), targets_->addresses[lane], bytes,
                                lane, nullptr, nullptr)) {
@@ -95,24 +97,28 @@ void AccessChecker::Land(Warp& warp, const CopiesInFlight& copies,
   });
 }
 
+// A word with some value in it passes, since structs are copied with their
+// padding.
+bool AccessChecker::HasNoValue(int lane, int64_t begin, int64_t end) const {
+  if (!(targets_->shared >> lane & 1)) {
+    const std::vector<ByteRange>& ranges = map_.unwritten();
+    const auto range =
+        std::ranges::upper_bound(ranges, begin, {}, &ByteRange::end);
+    if (range == ranges.end() || range->begin > begin || range->end < end)
+      return false;
+  }
+  return !ShadowOf(lane).IsAnyWritten(begin, end);
+}
+
 void AccessChecker::SuspectIfUnwritten(int lane, int bytes) {
   const Window& window = *targets_->windows[lane];
   if (!window.has_unwritten || state_.suspected) return;
-  const auto begin = static_cast<int64_t>(targets_->addresses[lane]);
-  const auto lacks_value = [&](ByteRange part) {
-    return !ShadowOf(lane).IsWritten(std::max(part.begin, begin),
-                                     std::min(part.end, begin + bytes));
-  };
-  if (targets_->shared >> lane & 1) {
-    if (!lacks_value({begin, begin + bytes})) return;
-  } else {
-    const std::vector<ByteRange>& ranges = map_.unwritten();
-    const auto first =
-        std::ranges::upper_bound(ranges, begin, {}, &ByteRange::end);
-    const auto last =
-        std::ranges::lower_bound(ranges, begin + bytes, {}, &ByteRange::begin);
-    if (std::none_of(first, last, lacks_value)) return;
-  }
+  auto begin = static_cast<int64_t>(targets_->addresses[lane]);
+  const int64_t end = begin + bytes;
+  bytes = std::min<int>(bytes, access_->element_bytes);
+  while (begin < end && !HasNoValue(lane, begin, begin + bytes)) begin += bytes;
+  if (begin == end) return;
+  state_.doubts_a_read = true;
   const Bytes where = window.BytesAt(begin, bytes);
   state_.suspected =
       WithBytes(ThreadFault(state_, Fault::Kind::kUnwrittenRead,
@@ -125,6 +131,7 @@ void AccessChecker::SuspectIfUnwritten(int lane, int bytes) {
 
 void AccessChecker::StopAtRace(int lane, int bytes, bool writes,
                                const Conflict& conflict) const {
+  state_.doubts_a_read |= !writes || !(conflict.event.kind & Event::kWrites);
   throw Stop{RaceFault(
       state_, SpotOf(*warp_, lane, line_), writes, conflict,
       targets_->windows[lane]->BytesAt(targets_->addresses[lane], bytes))};

@@ -47,6 +47,7 @@ class AccessChecker {
   Shadow& ShadowOf(int lane) const {
     return targets_->shared >> lane & 1 ? *warp_->block->shadow : global_;
   }
+  bool HasNoValue(int lane, int64_t begin, int64_t end) const;
   void SuspectIfUnwritten(int lane, int bytes);
   [[noreturn]] void StopAtRace(int lane, int bytes, bool writes,
                                const Conflict& conflict) const;

@@ -27,9 +27,9 @@ uint64_t DistanceFrom(const Window& window, uint64_t address) {
 }  // namespace
 
 AddressMap::AddressMap(const LaunchState& state) : state_(state) {
+  FindUnwritten();
   AddBuffers();
   AddVariables();
-  if (state.checks) FindUnwritten();
   FindPointers();
 }
 
@@ -43,6 +43,11 @@ void AddressMap::AddBuffers() {
                        .has_unwritten = !buffer.unwritten.empty()});
   }
   for (Window& window : global_) {
+    const auto begin = static_cast<int64_t>(window.begin);
+    window.has_values = std::ranges::none_of(unwritten_, [&](ByteRange range) {
+      return range.begin <= begin &&
+             std::cmp_greater_equal(range.end - begin, window.size);
+    });
     window.is_tracked = std::ranges::any_of(global_, [&](const Window& other) {
       return other.is_writable && other.begin < window.begin + window.size &&
              window.begin < other.begin + other.size;
@@ -66,7 +71,8 @@ void AddressMap::AddVariables() {
          .name = absl::StrCat("variable \"", variable->name, "\""),
          .is_writable = !is_constant,
          .is_constant = is_constant,
-         .is_tracked = !is_constant});
+         .is_tracked = !is_constant,
+         .has_values = true});
   }
   const auto add_shared = [&](uint64_t begin, uint64_t size, std::string name) {
     shared_.push_back({.begin = begin,
@@ -104,7 +110,9 @@ void AddressMap::FindUnwritten() {
   int64_t previous = 0;
   for (const auto& [address, change] : changes) {
     if (total.buffers > 0 && total.unwritten == total.buffers) {
-      unwritten_.push_back({previous, address});
+      if (unwritten_.empty() || unwritten_.back().end != previous)
+        unwritten_.push_back({previous});
+      unwritten_.back().end = address;
     }
     total.buffers += change.buffers;
     total.unwritten += change.unwritten;

@@ -17,6 +17,7 @@
 #include "sluice/gpu/sim/ptx/run/sampling.h"
 #include "sluice/gpu/sim/ptx/run/spin_watch.h"
 #include "sluice/gpu/sim/ptx/run/state.h"
+#include "sluice/gpu/sim/ptx/run/unused_loads.h"
 
 namespace sluice::sim::ptx {
 namespace {
@@ -118,6 +119,9 @@ class GridRunner {
   }
 
   void FinishBlock(Block& block) {
+    if (UnusedLoads* tracer = state_.attempt.tracer) {
+      for (const Warp& warp : block.warps) tracer->Finish(warp);
+    }
     block.shadow->Clear();
     spare_.push_back(&block);
     instructions_at_last_finish_ = state_.counts.warp_instructions;
@@ -193,11 +197,7 @@ class GridRunner {
   int64_t spins_ = 0;
 };
 
-}  // namespace
-
-Outcome RunGrid(const Kernel& kernel, std::byte* variables,
-                const Launch& launch) {
-  LaunchState state(kernel, variables, launch);
+Outcome RunOnce(LaunchState& state) {
   Outcome outcome;
   try {
     GridRunner(state).Run(outcome);
@@ -215,7 +215,36 @@ Outcome RunGrid(const Kernel& kernel, std::byte* variables,
   }
   outcome.printed = std::move(state.printed);
   outcome.checking_bytes = state.history.peak_bytes();
+  if (state.attempt.undo != nullptr)
+    outcome.checking_bytes += state.attempt.undo->bytes();
   return outcome;
+}
+
+}  // namespace
+
+// A read is at fault only if its value is used. Finding that out is slow, so it
+// is left until a read is in doubt. The launch is then taken back and traced,
+// and taken back and checked again without the loads that went unused.
+Outcome RunGrid(const Kernel& kernel, std::byte* variables,
+                const Launch& launch) {
+  bool doubts_a_read = false;
+  const auto run = [&](const Attempt& attempt) {
+    LaunchState state(kernel, variables, launch, attempt);
+    Outcome outcome = RunOnce(state);
+    doubts_a_read = state.doubts_a_read;
+    return outcome;
+  };
+  if (!launch.check || launch.sample_instructions > 0) return run({});
+  UndoLog undo;
+  Outcome first = run({.checks = true, .undo = &undo});
+  if (!doubts_a_read) return first;
+  undo.Undo();
+  UnusedLoads unused;
+  // If this faults, the blocks that finished still tell something.
+  run({.undo = &undo, .tracer = &unused});
+  if (unused.empty()) return first;
+  undo.Undo();
+  return run({.checks = true, .unused = &unused});
 }
 
 }  // namespace sluice::sim::ptx

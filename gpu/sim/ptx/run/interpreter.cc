@@ -13,6 +13,7 @@
 #include "sluice/gpu/sim/ptx/run/faults.h"
 #include "sluice/gpu/sim/ptx/run/meetings.h"
 #include "sluice/gpu/sim/ptx/run/printing.h"
+#include "sluice/gpu/sim/ptx/run/unused_loads.h"
 
 namespace sluice::sim::ptx {
 namespace {
@@ -90,6 +91,7 @@ Lanes Interpreter::RunStraight(Warp& warp, Path& path, uint32_t stop) {
   const Lanes lanes = path.lanes;
   Operands operands = {.registers = frame.At<std::byte>(0),
                        .seed = state_.launch.seed};
+  UnusedLoads* const tracer = state_.attempt.tracer;
   uint32_t pc = path.pc;
   int64_t issued = 0;
   Lanes active = 0;
@@ -99,6 +101,9 @@ Lanes Interpreter::RunStraight(Warp& warp, Path& path, uint32_t stop) {
     active = lanes & (*reinterpret_cast<const Lanes*>(operands.registers +
                                                       instruction.guard) ^
                       instruction.guard_flip);
+    if (tracer != nullptr) [[unlikely]] {
+      tracer->Trace(warp, frame, instruction, lanes, active);
+    }
     if (instruction.action == Action::kCompute) {
       operands.offsets = offsets + instruction.operands;
       operands.flags = instruction.flags;

@@ -11,6 +11,7 @@
 
 #include "sluice/gpu/sim/ptx/run/faults.h"
 #include "sluice/gpu/sim/ptx/run/traffic.h"
+#include "sluice/gpu/sim/ptx/run/unused_loads.h"
 
 namespace sluice::sim::ptx {
 namespace {
@@ -105,6 +106,13 @@ void MemoryUnit::Prepare(const Issue& issue, int operand, const Access& access,
     CountTraffic(targets_, access.bytes(), writes, state_.counts);
   }
   checker_.Begin(issue.warp, line, access, targets_, kind);
+  if (!writes || state_.attempt.undo == nullptr) return;
+  ForEachLane(targets_.global, [&](int lane) {
+    const Window& window = *targets_.windows[lane];
+    if (!window.has_values) return;
+    state_.attempt.undo->Keep(targets_.addresses[lane], window.begin,
+                              window.begin + window.size);
+  });
 }
 
 void MemoryUnit::Read(const Issue& issue, int operand, const Access& access,
@@ -112,6 +120,19 @@ void MemoryUnit::Read(const Issue& issue, int operand, const Access& access,
   Prepare(issue, operand, access, lanes, 0);
   const int bytes = access.bytes();
   ForEachLane(checker_.lanes(), [&](int lane) { checker_.Read(lane, bytes); });
+}
+
+void MemoryUnit::ReadUsedElements(const Issue& issue) {
+  const Access& access = issue.access();
+  Prepare(issue, 0, access, issue.lanes, 0);
+  for (int i = 0; i < access.elements; ++i) {
+    const Lanes unused =
+        state_.attempt.unused->Of(issue.warp, issue.instruction, i);
+    ForEachLane(checker_.lanes() & ~unused,
+                [&](int lane) { checker_.Read(lane, access.element_bytes); });
+    for (uint64_t& address : targets_.addresses)
+      address += access.element_bytes;
+  }
 }
 
 void MemoryUnit::Write(const Issue& issue, const Access& access, Lanes lanes,
@@ -129,7 +150,11 @@ void MemoryUnit::Write(const Issue& issue, const Access& access, Lanes lanes,
 
 void MemoryUnit::Load(const Issue& issue) {
   const Access& access = issue.access();
-  Read(issue, 0, access, issue.lanes);
+  if (state_.attempt.unused == nullptr || access.is_strong) {
+    Read(issue, 0, access, issue.lanes);
+  } else {
+    ReadUsedElements(issue);
+  }
   issue.warp.has_polled |= access.is_strong;
   WithElementType(access, [&]<typename T>(T) {
     for (int i = 0; i < access.elements; ++i) {

@@ -59,6 +59,7 @@ class MemoryUnit {
   void Prepare(const Issue& issue, int operand, const Access& access,
                Lanes lanes, int kind);
   void Read(const Issue& issue, int operand, const Access& access, Lanes lanes);
+  void ReadUsedElements(const Issue& issue);
   void Write(const Issue& issue, const Access& access, Lanes lanes,
              const LaneBytes& values, int kind = 0);
   void ReadPart(const Issue& issue, int lane, int bytes, std::byte* to);

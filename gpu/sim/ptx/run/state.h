@@ -24,6 +24,7 @@
 #include "sluice/gpu/sim/ptx/memory/history.h"
 #include "sluice/gpu/sim/ptx/memory/shadow.h"
 #include "sluice/gpu/sim/ptx/memory/thread_order.h"
+#include "sluice/gpu/sim/ptx/memory/undo_log.h"
 
 namespace sluice::sim::ptx {
 
@@ -154,12 +155,24 @@ struct Block {
   Absence absence;
 };
 
+class UnusedLoads;
+
+// One run of a launch. There are more only if the first doubts a read.
+struct Attempt {
+  bool checks = false;
+  UndoLog* undo = nullptr;              // If it may have to be taken back.
+  UnusedLoads* tracer = nullptr;        // If it is to find them.
+  const UnusedLoads* unused = nullptr;  // If they have been found.
+};
+
 struct LaunchState {
-  LaunchState(const Kernel& kernel, std::byte* variables, const Launch& launch)
+  LaunchState(const Kernel& kernel, std::byte* variables, const Launch& launch,
+              const Attempt& attempt)
       : kernel(kernel),
         variables(variables),
         launch(launch),
-        checks(launch.check && launch.sample_instructions <= 0),
+        attempt(attempt),
+        checks(attempt.checks),
         random(launch.seed) {}
 
   void MakeRunnable(Warp& warp) {
@@ -170,6 +183,7 @@ struct LaunchState {
   const Kernel& kernel;
   std::byte* const variables;
   const Launch& launch;
+  const Attempt attempt;
   const bool checks;
 
   std::minstd_rand random;
@@ -184,6 +198,8 @@ struct LaunchState {
   // A read of unwritten memory. The launch goes on, since a write that comes
   // later would show that the real fault is a race.
   std::optional<Fault> suspected;
+  // The fault, or the suspicion, is about a read, whose value may go unused.
+  bool doubts_a_read = false;
 
   Counts counts;
   std::string printed;

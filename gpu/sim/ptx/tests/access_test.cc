@@ -1,5 +1,7 @@
 // Accesses that leave their memory, break their declaration or find no value.
 
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "sluice/gpu/sim/ptx/tests/rig.h"
@@ -107,6 +109,21 @@ TEST(AccessTest, UnwrittenMemoryMayNotBeRead) {
   }
   EXPECT_TRUE(Stops(rig.Run(Grid(1, 1), {Out(y), 3}), kUnwrittenRead,
                     "bytes [20, 24) of shared variable"));
+}
+
+TEST(AccessTest, PaddingMayBeLoadedButNotUsed) {
+  for (const auto& [stored, is_clean] :
+       {std::pair("r0", true), std::pair("r1", true), std::pair("r2", false)}) {
+    Rig rig(PtxKernel(
+        std::string("st.shared.u32 [s], 1; st.shared.u8 [s + 4], 2;"
+                    "ld.shared.v4.u32 {r0, r1, r2, r3}, [s]; st.u32 [a], ") +
+            stored + ";",
+        ".shared .align 16 .b8 s[16];"));
+    Ints y(1);
+    const Outcome outcome = rig.Run(Grid(1, 1), {Out(y)});
+    EXPECT_TRUE(is_clean ? IsClean(outcome)
+                         : Stops(outcome, kUnwrittenRead, "bytes [8, 12)"));
+  }
 }
 
 TEST(AccessTest, ABlockDoesNotInheritSharedMemory) {

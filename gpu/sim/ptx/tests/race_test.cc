@@ -197,6 +197,65 @@ TEST(RaceTest, TheLastBlockMayReadWhatAllTheOthersWrote) {
                     kRace, "bytes [2800, 2804)"));
 }
 
+TEST(RaceTest, OneFenceBeforeTheCountIsEnoughAndTheLastMayResetIt) {
+  Rig rig(R"(KERNEL(int* parts, int* y, int fences) {
+    __shared__ bool last;
+    if (threadIdx.x == 0) {
+      parts[blockIdx.x] = 1;
+      if (fences) __threadfence();
+      last = atomicAdd(y, 1) == gridDim.x - 1;
+    }
+    __syncthreads();
+    if (!last) return;
+    atomicAdd(y + 1, parts[threadIdx.x]);
+    if (threadIdx.x == 0) y[0] -= gridDim.x;
+  })");
+  Ints parts(40);
+  Ints y(2);
+  EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(40, 40), {Out(parts), InOut(y), 1})));
+  EXPECT_EQ(y, (Ints{0, 40}));
+  EXPECT_TRUE(
+      Stops(rig.RunSeeds(Grid(40, 40), {Out(parts), InOut(y), 0}), kRace));
+}
+
+TEST(RaceTest, AFlagThatWasSeenMayBeCleared) {
+  Rig rig(R"(KERNEL(int* y, int waits) {
+    if (blockIdx.x == 0) { *(volatile int*)y = 1; return; }
+    while (waits && !*(volatile int*)y);
+    y[0] = 2;
+  })");
+  Ints y(1);
+  EXPECT_TRUE(IsClean(rig.RunSeeds(Grid(2, 1), {InOut(y), 1})));
+  y = {0};
+  EXPECT_TRUE(Stops(rig.RunSeeds(Grid(2, 1), {InOut(y), 0}), kRace));
+}
+
+// Every warp loads, as in Triton's code for a small tensor.
+TEST(RaceTest, ALoadRacesOnlyIfItsValueIsUsed) {
+  for (const auto& [use, is_clean] : {
+           std::pair("@p0 st.u32 [d0], r2;", true),
+           std::pair("@!p0 bra end; st.u32 [d0], r2; end:", true),
+           std::pair("selp.b32 r2, r2, 9, p0; st.u32 [d1], r2;", true),
+           std::pair("st.u32 [d1], r2;", false),
+           std::pair("@p0 st.u32 [d0], r2; setp.eq.u32 p1, r2, 99; @p1 trap;",
+                     false),
+           std::pair("@p0 st.u32 [d0], r2; add.cc.u32 r3, r2, r2; addc.u32 r3, "
+                     "0, 0; @!p0 st.u32 [d1], r3;",
+                     false),
+       }) {
+    SCOPED_TRACE(use);
+    Rig rig(PtxKernel(absl::StrCat(
+        "mov.u32 r0, %tid.x; setp.lt.u32 p0, r0, 16; and.b32 r1, r0, 15;"
+        "mad.wide.u32 d0, r1, 4, a; mad.wide.u32 d1, r0, 4, a; ld.u32 r2, "
+        "[d0]; add.u32 r2, r2, 1;",
+        use)));
+    Ints y(128, 5);
+    const Outcome outcome = rig.RunSeeds(Grid(1, 128), {InOut(y)});
+    EXPECT_TRUE(is_clean ? IsClean(outcome) : Stops(outcome, kRace));
+    EXPECT_TRUE(!is_clean || y[15] == 6) << "the update is made once";
+  }
+}
+
 TEST(RaceTest, LanesOfOneWarpCanShareALock) {
   Rig rig(R"(KERNEL(int* y) {
     while (atomicCAS(y, 0, 1) != 0);
