@@ -1,4 +1,4 @@
-"""The sm_90 code that the assembler makes of the PTX that the simulator runs."""
+"""The sm_90 code that the assembler makes of the simulator's PTX."""
 
 import os
 import struct

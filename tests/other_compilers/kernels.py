@@ -1,4 +1,4 @@
-"""Kernels that other compilers generate, each with inputs and a right answer."""
+"""Kernels that other compilers generate, with inputs and right answers."""
 
 import functools
 import mmap

@@ -87,7 +87,7 @@ def test_the_product_for_sm_90_is_refused_by_name_and_line():
 
 @pytest.mark.parametrize("name", WITH_BARRIERS)
 def test_every_barrier_that_is_needed_is_missed(name):
-    """One is needed if, unchecked, some order of the warps gives wrong values."""
+    """One is needed if some unchecked order of the warps gives wrong values."""
     kernel = generate(name)
     found = 0
     barriers = list(BARRIER.finditer(kernel.ptx))
