@@ -16,19 +16,22 @@ namespace {
 enum CarryFlag : uint32_t {
   kReadsCarry = 1,
   kWritesCarry = 2,
-  kBorrows = 4,  // It subtracts, and the flag is a borrow.
+  kSubtracts = 4,
   kAddsLowProduct = 8,
   kAddsHighProduct = 16,
 };
 
+// A subtraction adds the complement, and so sets the flag if it does not
+// borrow. The manual calls the flag a borrow, but NVIDIA's own division of
+// 128-bit integers reads it with `addc` after `subc.cc`, and expects a carry.
 template <typename T>
 void SumWithCarry(const Operands& operands) {
   using Word = Cell<T>;
   const Mode mode = ModeOf(operands);
   const bool multiplies = mode.Has(kAddsLowProduct | kAddsHighProduct);
   const int carry = multiplies ? 4 : 3;
-  const Lanes carries_in =
-      mode.Has(kReadsCarry) ? *operands.At<Lanes>(carry) : 0;
+  const Lanes carries_in = mode.Has(kReadsCarry) ? *operands.At<Lanes>(carry)
+                                                 : mode.Mask(kSubtracts);
   Lanes carries_out = 0;
   for (Lanes left = operands.active; left != 0; left &= left - 1) {
     const int lane = std::countr_zero(left);
@@ -40,8 +43,8 @@ void SumWithCarry(const Operands& operands) {
               : Wrapping(HighProduct(static_cast<T>(a), static_cast<T>(b)));
       b = operands.At<Word>(3)[lane];
     }
-    const Doubled<Word> term = Doubled<Word>{b} + (carries_in >> lane & 1);
-    const Doubled<Word> sum = mode.Has(kBorrows) ? a - term : a + term;
+    if (mode.Has(kSubtracts)) b = ~b;
+    const Doubled<Word> sum = Doubled<Word>{a} + b + (carries_in >> lane & 1);
     operands.At<Word>(0)[lane] = static_cast<Word>(sum);
     carries_out |= static_cast<Lanes>(sum >> kWidth<T> & 1) << lane;
   }
@@ -61,7 +64,7 @@ void DecodeCarry(Draft& draft) {
   const Type type = draft.TakeType({kU32, kS32, kU64, kS64});
   draft.TakeFlag("cc", kWritesCarry);
   if (family.ends_with('c')) draft.SetFlags(kReadsCarry);
-  if (family.starts_with("sub")) draft.SetFlags(kBorrows);
+  if (family.starts_with("sub")) draft.SetFlags(kSubtracts);
   draft.Computes(type == kU32   ? SumWithCarry<uint32_t>
                  : type == kS32 ? SumWithCarry<int32_t>
                  : type == kU64 ? SumWithCarry<uint64_t>
