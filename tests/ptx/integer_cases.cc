@@ -61,6 +61,9 @@ add.cc.u32 x, a, b; addc.u32 y, 0, 0; addc.u32 z, 10, 0;
 sub.cc.u32 x, a, b; subc.cc.u32 y, c, d; subc.u32 z, 0, 0;
   0 1 0 0 -> -1 -1 -1,  0 1 1 0 -> -1 0 0,  1 1 5 5 -> 0 0 0
   0 1 0xffffffff 0xffffffff -> -1 -1 -1
+// As NVIDIA's compiler expects, a difference carries unless it borrows.
+sub.cc.u32 x, a, b; addc.u32 y, 0, 0;
+  0 1 -> -1 0,  1 1 -> 0 1,  2 0 -> 2 1
 sub.cc.u64 x64, a64, b64; subc.u64 y64, 7, 2;
   1 2 -> -1 4,  2 1 -> 1 5
 mad.lo.cc.u32 x, a, b, c; madc.hi.cc.u32 y, a, b, d; addc.u32 z, 0, 0;
@@ -69,6 +72,17 @@ mad.hi.cc.s32 x, a, b, c; madc.lo.s32 y, a, b, 0;
   -2 3 1 -> 0 -5,  2 3 1 -> 1 6
 mad.lo.cc.u64 x64, a64, b64, c64; madc.hi.u64 y64, a64, b64, 0;
   -1 2 2 -> 0 2
+
+// The video instructions work on each byte or each half.
+vabsdiff4.u32.u32.u32 x, a, b, c; vabsdiff4.u32.u32.u32.add y, a, b, c;
+vabsdiff4.s32.s32.s32 z, a, b, c; vabsdiff4.s32.s32.s32.sat w, a, b, c;
+  0x80ff0109 0x7f010503 1000 -> 0x01fe0406 1265 0xff020406 0x7f020406
+vadd4.u32.u32.u32.sat x, a, b, c; vsub4.u32.u32.u32.sat y, a, b, c;
+vmin4.s32.s32.s32 z, a, b, c; vmax4.u32.u32.u32 w, a, b, c;
+  0x80ff0109 0x7f010503 0 -> 0xffff060c 0x01fe0006 0x80ff0103 0x80ff0509
+vavrg2.s32.s32.s32 x, a, b, c; vadd2.u32.u32.u32 y, a, b, c;
+vsub2.s32.s32.u32.add z, a, b, c;
+  0xfffd0001 0x00000002 10 -> 0xfffe0002 0xfffd0003 6
 )";
 
 constexpr std::string_view kIntegerProducts = R"(

@@ -20,6 +20,9 @@ void DecodeDotProduct(Draft& draft);
 // carry.cc
 void DecodeCarry(Draft& draft);
 
+// video.cc
+void DecodeVideo(Draft& draft);
+
 // bit_fields.cc
 void DecodeBitCount(Draft& draft);
 void DecodeFindBit(Draft& draft);
@@ -60,6 +63,9 @@ void DecodeClassTest(Draft& draft);
 void DecodeConversion(Draft& draft);
 void DecodeNarrowConversion(Draft& draft, Type to, Type from);
 void DecodePackingConversion(Draft& draft);
+
+// tile_product.cc
+void DecodeTileProduct(Draft& draft);
 
 // matrix.cc
 void DecodeMatrixProduct(Draft& draft);

@@ -15,19 +15,17 @@ namespace sluice::sim::ptx {
 namespace {
 
 // What PTX has besides the families that are decoded.
-constexpr auto kUnsupportedFamilies = std::to_array<std::string_view>(
-    {"alloca",    "applypriority", "clusterlaunchcontrol",
-     "discard",   "getctarank",    "mapa",
-     "multimem",  "setmaxnreg",    "stackrestore",
-     "stacksave", "vabsdiff",      "vabsdiff2",
-     "vabsdiff4", "vadd",          "vadd2",
-     "vadd4",     "vavrg2",        "vavrg4",
-     "vmad",      "vmax",          "vmax2",
-     "vmax4",     "vmin",          "vmin2",
-     "vmin4",     "vset",          "vset2",
-     "vset4",     "vshl",          "vshr",
-     "vsub",      "vsub2",         "vsub4",
-     "wmma"});
+constexpr auto kUnsupportedFamilies =
+    std::to_array<std::string_view>({"applypriority", "clusterlaunchcontrol",
+                                     "discard",       "getctarank",
+                                     "mapa",          "multimem",
+                                     "setmaxnreg",    "stackrestore",
+                                     "stacksave",     "vabsdiff",
+                                     "vadd",          "vmad",
+                                     "vmax",          "vmin",
+                                     "vset",          "vset2",
+                                     "vset4",         "vshl",
+                                     "vshr",          "vsub"});
 
 class BodyDecoder {
  public:
@@ -40,7 +38,7 @@ class BodyDecoder {
     emitter_.Begin(command);
     if (!DecodeMemory(emitter_) && !DecodeControl(emitter_, targets_) &&
         !DecodeAtomic(emitter_) && !DecodeSynchronization(emitter_) &&
-        !arithmetic_.Decode()) {
+        !DecodeTileTransfer(emitter_) && !arithmetic_.Decode()) {
       if (std::ranges::count(kUnsupportedFamilies,
                              emitter_.opcode().family())) {
         emitter_.Unsupported();
@@ -88,6 +86,7 @@ class BodyDecoder {
       draft.function.sources.push_back({.ptx_line = line_ + 1});
     }
     arithmetic_.Finish();
+    StrengthenGuesses(draft);
     TraceOrigins(draft);
     DescribeResults(draft, emitter_.carry());
     LayOut(draft);

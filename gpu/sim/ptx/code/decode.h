@@ -24,6 +24,7 @@ Function Decode(const ModuleScope& module, const FunctionText& text);
 // it is not of their families.
 
 bool DecodeMemory(Emitter& emitter);
+bool DecodeTileTransfer(Emitter& emitter);
 bool DecodeAtomic(Emitter& emitter);
 bool DecodeSynchronization(Emitter& emitter);
 

@@ -117,7 +117,14 @@ Uses ArithmeticDecoder::BindOperands(const Form& form) {
     if (operand.kind == Operand::Kind::kAddress) {
       emitter_.Invalid("it takes no address");
     }
-    for (const Term& term : operand.terms) terms.push_back(&term);
+    for (const Term& term : operand.terms) {
+      // A video instruction may select parts of a register, as in `a.b3201`.
+      if (emitter_.opcode().family().starts_with('v') &&
+          term.name.find('.') != std::string_view::npos) {
+        emitter_.Unsupported();
+      }
+      terms.push_back(&term);
+    }
   }
   const bool has_carry = form.operands.back().role == Role::kCarry;
   if (terms.size() + has_carry != form.operands.size()) {

@@ -173,6 +173,9 @@ class MemoryBarrierDecoder {
            emitter_.Constant(1 + (1 << kCountBits), Type::kU32)}));
     } else if (opcode_.Take("inval")) {
       emitter_.ExpectOperands(1);
+      // In cuda::pipeline, only a `match` stands between this and the last
+      // waits of the warp's other lanes.
+      access_.is_strong = true;
       Store(emitter_.Constant(0, Type::kB64));
     } else if (opcode_.Take("pending_count")) {
       emitter_.ExpectOperands(2);

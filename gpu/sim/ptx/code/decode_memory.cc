@@ -1,5 +1,7 @@
 // Decodes loads, stores, asynchronous copies and conversions of addresses.
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -199,18 +201,53 @@ void DecodeAddressConversion(Emitter& emitter) {
       .flow = Draft::Flow::kSum;
 }
 
+// Constants have no window of their own, but lie together among the variables.
+RegisterId IsAmongConstants(Emitter& emitter, RegisterId address) {
+  const RegisterId first =
+      emitter.PresetRegister(Preset::Kind::kVariable, Type::kB64, 0);
+  return emitter.Evaluate(
+      "setp.lt.u64",
+      {emitter.Evaluate("sub.u64", {address, first}),
+       emitter.Constant(emitter.module().constant_bytes(), Type::kU64)});
+}
+
 void DecodeSpaceTest(Emitter& emitter) {
   const Space space = TakeSpace(emitter);
   if (space == Space::kGeneric) emitter.Invalid("it needs a state space");
-  // These two have no windows of their own here.
-  if (space == Space::kConst || space == Space::kParam) emitter.Unsupported();
+  if (space == Space::kParam) emitter.Unsupported();
   emitter.ExpectOperands(2);
+  const RegisterId result = emitter.Result(emitter.term(0), Type::kPred);
+  const RegisterId address = emitter.Source(emitter.term(1), Type::kU64);
+  if (space == Space::kConst) {
+    emitter.Emit("mov.pred", {result, IsAmongConstants(emitter, address)});
+    return;
+  }
   const RegisterId top = emitter.Evaluate(
-      "and.b64", {emitter.Source(emitter.term(1), Type::kU64),
-                  emitter.Constant(uint64_t{0xff} << 56, Type::kU64)});
+      "and.b64", {address, emitter.Constant(uint64_t{0xff} << 56, Type::kU64)});
   emitter.Emit("setp.eq.u64",
-               {emitter.Result(emitter.term(0), Type::kPred), top,
-                emitter.Constant(WindowOf(space), Type::kU64)});
+               {result, top, emitter.Constant(WindowOf(space), Type::kU64)});
+  if (space == Space::kGlobal) {
+    emitter.Emit("xor.pred",
+                 {result, result, IsAmongConstants(emitter, address)});
+  }
+}
+
+void DecodeStackAllocation(Emitter& emitter) {
+  emitter.Require(52, 73);
+  if (emitter.ExpectType({Type::kU32, Type::kU64}) == Type::kU32) {
+    emitter.Unsupported();
+  }
+  const bool has_alignment = emitter.operand_count() > 2;
+  emitter.ExpectOperands(2 + has_alignment);
+  const uint64_t alignment = has_alignment ? emitter.integer(2) : 8;
+  if (!std::has_single_bit(alignment) || alignment > 1 << 23) {
+    emitter.Invalid("an alignment must be a power of two, up to 2^23");
+  }
+  emitter.Emit(
+      {.detail = static_cast<uint32_t>(std::max<uint64_t>(alignment, 8)),
+       .action = Action::kGrowStack},
+      {{emitter.Result(emitter.term(0), Type::kU64), true},
+       {emitter.Source(emitter.term(1), Type::kU64)}});
 }
 
 // There is no cache, so a prefetch does nothing and a policy means nothing.
@@ -246,6 +283,8 @@ bool DecodeMemory(Emitter& emitter) {
     DecodeMatrixTransfer(emitter, family == "stmatrix");
   } else if (family == "cp" && !emitter.opcode().Has("mbarrier")) {
     DecodeAsyncCopy(emitter);
+  } else if (family == "alloca") {
+    DecodeStackAllocation(emitter);
   } else if (family == "isspacep") {
     DecodeSpaceTest(emitter);
   } else if (family == "prefetch" || family == "prefetchu" ||

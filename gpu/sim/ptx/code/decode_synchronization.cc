@@ -150,7 +150,18 @@ void DecodeBarrier(Emitter& emitter) {
 
 void DecodeFence(Emitter& emitter) {
   Opcode& opcode = emitter.opcode();
-  if (opcode.Has("proxy") || opcode.Has("mbarrier_init")) emitter.Unsupported();
+  if (opcode.Take("proxy")) {
+    // Whatever uses another proxy is refused, so there is nothing to order.
+    if (opcode.family() == "fence" && opcode.Take("async")) {
+      emitter.Require(90, 80);
+      opcode.TakeOneOf({"global", "shared::cta", "shared::cluster"});
+    } else if (!opcode.Take("alias")) {
+      emitter.Unsupported();
+    }
+    if (!opcode.left().empty()) emitter.Unsupported();
+    return emitter.ExpectOperands(0);
+  }
+  if (opcode.Has("mbarrier_init")) emitter.Unsupported();
   std::optional<int> scope;
   if (opcode.family() == "membar") {
     scope = opcode.TakeOneOf({"cta", "cta", "gl", "sys"});

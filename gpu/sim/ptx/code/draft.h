@@ -59,6 +59,11 @@ void TraceOrigins(Draft& draft);
 // Notes what each step's results are, and which strong accesses are observed.
 void DescribeResults(Draft& draft, RegisterId carry);
 
+// Makes strong each load whose value a `cas` compares with memory. The usual
+// loop of `cas` takes its first guess from a plain load, in NVIDIA's headers
+// and in LLVM's output alike, and a stale guess only costs it another round.
+void StrengthenGuesses(Draft& draft);
+
 // Puts the steps in the order that Function::code promises, drops those that
 // nothing reaches, and marks where each basic block starts.
 void LayOut(Draft& draft);

@@ -54,6 +54,7 @@ struct SharedVariable {
   uint64_t bytes = 0;
   uint32_t alignment = 1;
   bool is_dynamic = false;
+  bool is_reserved = false;  // It is the system's, and not the kernel's own.
 };
 
 // The source of the PTX from one line on.

@@ -25,6 +25,7 @@ enum class Action : uint8_t {
   kFence,       // `detail` is 1 if it reaches beyond the block.
   kActiveMask,  // The result.
   kReadClock,   // The result, of 64 bits.
+  kGrowStack,   // The address that results, and the size. `detail` aligns it.
   kSleep,
   kPrint,  // A Call.
 

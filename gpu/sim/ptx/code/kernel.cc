@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/status/status.h"
 #include "sluice/gpu/sim/ptx/code/decode.h"
 #include "sluice/gpu/sim/ptx/syntax/refusal.h"
 
@@ -70,7 +71,9 @@ void PlaceShared(const std::vector<const Function*>& functions, int line,
         continue;
       }
       if (kernel.shared_offsets.contains(variable.name.data())) continue;
-      packed = AlignUp(packed, variable.alignment) + variable.bytes;
+      if (!variable.is_reserved) {
+        packed = AlignUp(packed, variable.alignment) + variable.bytes;
+      }
       if (packed > kMostStaticSharedBytes) {
         RefuseAsInvalid(line, kernel.entry->name, " declares more than ",
                         kMostStaticSharedBytes, " bytes of shared memory");
@@ -99,24 +102,35 @@ const Function& Linker::Decoded(int index) {
   return *function;
 }
 
-// An indirect call may reach any function that is no kernel.
-std::vector<int> Linker::Reachable(int index) {
+// An indirect call may reach any function that is no kernel. Most are never
+// called, such as the virtual destructors that free their objects, so those
+// that the engine cannot run are refused only if they are.
+std::vector<int> Linker::Reachable(int index, Kernel& kernel) {
   const std::vector<FunctionText>& texts = module_.text().functions;
   std::vector<int> reached = {index};
   absl::flat_hash_set<int> seen = {index};
-  const auto reach = [&](int other) {
-    if (texts[other].body && !texts[other].is_kernel &&
-        seen.insert(other).second) {
-      reached.push_back(other);
-    }
+  const auto is_new = [&](int other) {
+    return texts[other].body && !texts[other].is_kernel &&
+           seen.insert(other).second;
   };
+  bool has_indirect_call = false;
   for (size_t i = 0; i < reached.size(); ++i) {
     for (const Call& call : Decoded(reached[i]).calls) {
-      if (call.function != Call::kIndirect) {
-        reach(call.function);
-      } else if (seen.insert(Call::kIndirect).second) {
-        for (int other = 0; other < std::ssize(texts); ++other) reach(other);
+      if (call.function == Call::kIndirect) {
+        has_indirect_call = true;
+      } else if (is_new(call.function)) {
+        reached.push_back(call.function);
       }
+    }
+  }
+  for (int other = 0; has_indirect_call && other < std::ssize(texts); ++other) {
+    if (!is_new(other)) continue;
+    try {
+      Decoded(other);
+      reached.push_back(other);
+    } catch (const Refusal& refusal) {
+      if (!absl::IsUnimplemented(refusal.status)) throw;
+      kernel.refusals[other] = refusal.status.message();
     }
   }
   return reached;
@@ -126,7 +140,7 @@ Kernel Linker::Link(int index) {
   const FunctionText& text = module_.text().functions[index];
   Kernel kernel = {&module_, &Decoded(index), ReadSignature(text)};
   std::vector<const Function*> functions;
-  for (const int each : Reachable(index)) {
+  for (const int each : Reachable(index, kernel)) {
     functions.push_back(&Decoded(each));
     kernel.functions[each] = functions.back();
     kernel.may_wait |= MayWait(*functions.back());

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -27,6 +28,8 @@ struct Kernel {
 
   // By their indices in the module.
   absl::flat_hash_map<uint64_t, const Function*> functions;
+  // Why each of the others that a pointer may reach cannot run.
+  absl::flat_hash_map<uint64_t, std::string> refusals;
 
   std::vector<PlacedShared> shared;  // The static ones, in ascending order.
   uint32_t dynamic_shared_offset = 0;
@@ -48,7 +51,7 @@ class Linker {
   Kernel Link(int index);
 
  private:
-  std::vector<int> Reachable(int index);
+  std::vector<int> Reachable(int index, Kernel& kernel);
 
   const ModuleScope& module_;
   std::vector<std::unique_ptr<Function>> functions_;

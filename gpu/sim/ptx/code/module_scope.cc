@@ -30,7 +30,13 @@ Signature::Parameter::Kind ParameterKind(const Declaration& parameter) {
 
 ModuleScope::ModuleScope(ModuleText text) : text_(std::move(text)) {
   for (int i = 0; i < std::ssize(text_.functions); ++i) AddFunction(i);
-  for (const Declaration& variable : text_.variables) AddVariable(variable);
+  for (const Declaration& variable : text_.variables) {
+    if (variable.space == Space::kConst) AddVariable(variable);
+  }
+  constant_bytes_ = stored_bytes_;
+  for (const Declaration& variable : text_.variables) {
+    if (variable.space != Space::kConst) AddVariable(variable);
+  }
   for (const Variable& variable : stored_) {
     for (const Declaration::Initial& initial : variable.declaration->initial) {
       ValueOf(*variable.declaration, initial, 0);

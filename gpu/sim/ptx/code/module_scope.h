@@ -42,6 +42,9 @@ class ModuleScope {
   const std::vector<Variable>& stored() const { return stored_; }
   uint64_t stored_bytes() const { return stored_bytes_; }
 
+  // The .const ones come first, and take this much.
+  uint64_t constant_bytes() const { return constant_bytes_; }
+
   // Gives them their first values, in memory that holds zeros.
   void Initialize(std::byte* memory) const;
 
@@ -56,6 +59,7 @@ class ModuleScope {
   absl::flat_hash_map<std::string_view, int> functions_;
   std::vector<Variable> stored_;
   uint64_t stored_bytes_ = 0;
+  uint64_t constant_bytes_ = 0;
 };
 
 // All but the size of its shared memory. May throw a Refusal.

@@ -4,12 +4,19 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "sluice/gpu/sim/ptx/code/emitter.h"
 #include "sluice/gpu/sim/ptx/code/special.h"
 
 namespace sluice::sim::ptx {
 namespace {
+
+// Cooperative groups of several warps meet in memory that the system reserves.
+constexpr SharedVariable kGroupScratch = {.name = "%reserved_smem_offset_1",
+                                          .bytes = 512,
+                                          .alignment = 16,
+                                          .is_reserved = true};
 
 bool CanHold(Type held, Type wanted, Fit fit) {
   if (held == wanted) return true;
@@ -56,6 +63,11 @@ Emitter::Named Emitter::FindRegister(std::string_view name, Type type,
 
 std::optional<RegisterId> Emitter::ReadSpecial(std::string_view name, Type type,
                                                Fit fit) {
+  if (name == "%reserved_smem_offset_1" && BytesOf(type) == 4) {
+    std::vector<SharedVariable>& shared = draft_.function.shared;
+    shared.push_back(kGroupScratch);
+    return PresetRegister(Preset::Kind::kShared, Type::kB32, shared.size() - 1);
+  }
   const std::optional<SpecialRegister> found = SpecialNamed(name, line());
   if (!found) return std::nullopt;
   if (opcode_.family() != "mov" && opcode_.family() != "cvt") {

@@ -48,8 +48,8 @@ std::string_view RaceFixFor(const Spot& spot, const Event& earlier) {
   }
   if (earlier.block != spot.block) {
     return "give each block its own bytes, use atomics of the device's scope, "
-           "or "
-           "hand the bytes over with a release and an acquire";
+           "or hand the bytes over with a release and an acquire, such as "
+           "__threadfence() both before a flag is set and after it is seen";
   }
   return earlier.warp == spot.warp
              ? "put __syncwarp() or __syncthreads() between them, or use "

@@ -38,6 +38,14 @@ void GrowLocalMemory(Warp& warp, size_t bytes) {
   warp.local_stride = stride;
 }
 
+[[noreturn]] void StopAtOverflow(const LaunchState& state, const Spot& spot) {
+  throw Stop{ThreadFault(
+      state, Fault::Kind::kLimit, spot,
+      absl::StrCat("overflows its stack, which holds ", kDeepestCall,
+                   " calls and ", kMostLocalBytes, " bytes"),
+      "end the recursion sooner, or keep less on the stack")};
+}
+
 uint32_t LaneValueOf(Special special, int lane) {
   const Lanes own = LaneBit(lane);
   switch (special) {
@@ -164,12 +172,8 @@ Frame& Frames::Enter(Warp& warp, const Function& function, const Path* caller,
       caller ? AlignUp(frame.caller->local_end, function.local_alignment) : 0;
   frame.local_end = frame.local_begin + function.local_bytes;
   if (frame.depth > kDeepestCall || frame.local_end > kMostLocalBytes) {
-    throw Stop{ThreadFault(
-        state_, Fault::Kind::kLimit,
-        SpotOf(warp, std::countr_zero(lanes), caller->instruction().line),
-        absl::StrCat("overflows its stack, which holds ", kDeepestCall,
-                     " calls and ", kMostLocalBytes, " bytes"),
-        "end the recursion sooner")};
+    StopAtOverflow(state_, SpotOf(warp, std::countr_zero(lanes),
+                                  caller->instruction().line));
   }
   GrowLocalMemory(warp, frame.local_end);
   for (const Preset& preset : function.presets) {
@@ -180,6 +184,20 @@ Frame& Frames::Enter(Warp& warp, const Function& function, const Path* caller,
     }
   }
   return frame;
+}
+
+void Frames::GrowStack(Warp& warp, Frame& frame, const Instruction& instruction,
+                       Lanes lanes) {
+  const uint64_t begin = AlignUp(frame.local_end, instruction.detail);
+  ForEachLane(lanes, [&](int lane) {
+    const uint64_t size = frame.OperandOf<uint64_t>(instruction, 1)[lane];
+    if (size > kMostLocalBytes || begin + size > kMostLocalBytes) {
+      StopAtOverflow(state_, SpotOf(warp, lane, instruction.line));
+    }
+    frame.local_end = std::max<uint32_t>(frame.local_end, begin + size);
+    frame.OperandOf<uint64_t>(instruction, 0)[lane] = begin;
+  });
+  GrowLocalMemory(warp, frame.local_end);
 }
 
 void Frames::Leave(Frame& frame, Lanes lanes) {
@@ -208,6 +226,13 @@ const Function& Frames::CalleeOf(const Warp& warp, const Path& path,
                                  uint64_t index, int lane) const {
   const Instruction& instruction = path.instruction();
   const ptx::Call& call = path.frame->function->calls[instruction.detail];
+  if (const auto refused = state_.kernel.refusals.find(index);
+      refused != state_.kernel.refusals.end()) {
+    throw Stop{ThreadFault(
+        state_, Fault::Kind::kLimit, SpotOf(warp, lane, instruction.line),
+        absl::StrCat("calls a function that was refused: ", refused->second),
+        "do without what the simulator cannot run")};
+  }
   const auto found = state_.kernel.functions.find(index);
   const auto match = [](const std::vector<Slot>& a,
                         const std::vector<Slot>& b) {

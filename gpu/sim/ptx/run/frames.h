@@ -26,6 +26,10 @@ class Frames {
   void Call(Warp& warp, size_t path);
   void Return(Warp& warp, Path& path);
 
+  // For `alloca`. Every lane gets as much as the one that asks for most.
+  void GrowStack(Warp& warp, Frame& frame, const Instruction& instruction,
+                 Lanes lanes);
+
   // The lanes have exited from within `frame`.
   void Abandon(Frame* frame, Lanes lanes);
 

@@ -20,6 +20,10 @@ namespace {
 
 constexpr uint32_t kNoStop = UINT32_MAX;
 
+// A loop may wait for another thread even though it changes memory, as when it
+// counts its tries. So it too gives way, once in about this many rounds.
+constexpr int kBusyRounds = 128;
+
 void MergePaths(std::vector<Path>& paths) {
   for (size_t i = 0; i < paths.size(); ++i) {
     for (size_t j = paths.size() - 1; j > i; --j) {
@@ -74,7 +78,8 @@ Interpreter::Pause Interpreter::Run(Warp& warp, int64_t instructions) {
     const Lanes active = RunStraight(warp, path, stop);
     if (path.pc >= stop || !Steer(warp, *index, active)) continue;
     if (std::exchange(warp.has_polled, false) &&
-        std::exchange(warp.changes_seen, state_.changes) == state_.changes) {
+        (std::exchange(warp.changes_seen, state_.changes) == state_.changes ||
+         state_.random() % kBusyRounds == 0)) {
       warp.paths[*index].has_yielded = true;
       return Pause::kSpinning;
     }
@@ -160,6 +165,9 @@ void Interpreter::Perform(const Issue& issue) {
       // clock.
       return each_lane(issue.operand<uint64_t>(0),
                        state_.counts.warp_instructions + ++clock_reads_);
+    case Action::kGrowStack:
+      return frames_.GrowStack(issue.warp, issue.frame, instruction,
+                               issue.lanes);
     case Action::kSleep:
       issue.warp.has_polled = true;
       return;

@@ -17,7 +17,7 @@ class Interpreter {
   enum class Pause : uint8_t {
     kBlocked,  // It has ended, or waits at a barrier.
     kPreempted,
-    kSpinning,  // It went round a loop that reads flags, and nothing changed.
+    kSpinning,  // It went round a loop that reads flags, and seems to wait.
   };
 
   Interpreter(LaunchState& state, MemoryUnit& memory, Frames& frames)

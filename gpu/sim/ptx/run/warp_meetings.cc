@@ -94,6 +94,26 @@ void NoteMissingMembers(Warp& warp, Lanes members) {
               });
 }
 
+// A shuffle orders none of the lanes' own accesses. But one lane often acquires
+// for its warp and broadcasts the outcome, as in NVIDIA's cooperative groups,
+// so a broadcast passes on what its source has learned.
+void ShareIfBroadcast(WarpOrder& order, Lanes members,
+                      const CollectiveValues& values) {
+  if (order.lanes == nullptr) return;
+  const uint32_t source = values.source_lanes[std::countr_zero(members)];
+  bool is_broadcast = source < kWarpSize && (members >> source & 1);
+  ForEachLane(members, [&](int lane) {
+    is_broadcast &= values.source_lanes[lane] == source &&
+                    values.lane_bounds[lane] == kWarpSize - 1;
+  });
+  if (!is_broadcast) return;
+  const Knowledge learned = order.lane(static_cast<int>(source)).known;
+  ForEachLane(members, [&](int lane) {
+    Knowledge& known = order.lane(lane).known;
+    known = Join(std::move(known), learned);
+  });
+}
+
 [[noreturn]] void StopAtStuckWarp(const LaunchState& state, const Warp& warp) {
   const Path& path = *std::ranges::find_if(warp.paths, [](const Path& each) {
     return !WaitsAt(each, Action::kBarrier);
@@ -161,6 +181,8 @@ bool MeetAtCollectives(LaunchState& state, Warp& warp) {
     NoteMissingMembers(warp, members);
     if (operation == Collective::kSyncWarp) {
       state.order.SyncLanes(warp.order, members, members == warp.live);
+    } else if (operation == Collective::kShuffleIndex) {
+      ShareIfBroadcast(warp.order, members, gathering.values);
     }
   }
   for (size_t i = 0, count = warp.paths.size(); i < count; ++i) {

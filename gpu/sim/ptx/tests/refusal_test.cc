@@ -60,7 +60,9 @@ TEST(RefusalTest, WhatTheEngineLacksIsRefusedOnlyForItsOwnKernel) {
            std::pair("tex.1d.v4.f32.s32 {f0, f1, f2, f3}, [a, {r0}];",
                      "tex.1d.v4.f32.s32"),
            std::pair("barrier.cluster.arrive;", "barrier.cluster.arrive"),
-           std::pair("alloca.u64 d0, 8;", "alloca.u64"),
+           std::pair("stacksave.u64 d0;", "stacksave.u64"),
+           std::pair("vadd4.u32.u32.u32 r0.b0, r1, r2, r3;",
+                     "vadd4.u32.u32.u32"),
            std::pair("mov.u32 r0, %pm0;", "%pm0"),
        }) {
     const auto module =
