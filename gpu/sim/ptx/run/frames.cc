@@ -17,6 +17,9 @@ namespace {
 // CUDA's default stack has fewer bytes than this.
 constexpr int kDeepestCall = 1024;
 
+// For one warp, in all the calls that it is within. A function alone has fewer.
+constexpr uint32_t kMostStackedRegisterBytes = 32 << 20;
+
 void FillRegister(Frame& frame, const Preset& preset, uint64_t value) {
   if (preset.type == Type::kPred) {
     *frame.At<Lanes>(preset.offset) = value != 0 ? kAllLanes : 0;
@@ -171,7 +174,12 @@ Frame& Frames::Enter(Warp& warp, const Function& function, const Path* caller,
   frame.local_begin =
       caller ? AlignUp(frame.caller->local_end, function.local_alignment) : 0;
   frame.local_end = frame.local_begin + function.local_bytes;
-  if (frame.depth > kDeepestCall || frame.local_end > kMostLocalBytes) {
+  frame.stacked_register_bytes =
+      function.register_bytes +
+      (caller ? frame.caller->stacked_register_bytes : 0);
+  if (frame.depth > kDeepestCall ||
+      frame.stacked_register_bytes > kMostStackedRegisterBytes ||
+      frame.local_end > kMostLocalBytes) {
     StopAtOverflow(state_, SpotOf(warp, std::countr_zero(lanes),
                                   caller->instruction().line));
   }

@@ -61,6 +61,7 @@ struct Frame {
   Frame* caller = nullptr;
   uint32_t call_pc = 0;
   int depth = 0;
+  uint32_t stacked_register_bytes = 0;  // Its own and its callers'.
   Lanes inside = 0;  // Those that have neither returned nor exited.
   uint32_t local_begin = 0;
   uint32_t local_end = 0;

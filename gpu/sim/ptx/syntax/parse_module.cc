@@ -26,6 +26,9 @@ namespace {
 // know.
 constexpr int kNewestVersion = 99;
 
+// Each alias is a copy of its function, and is decoded again.
+constexpr int kMostAliases = 256;
+
 // Each architecture, with the version of PTX that introduced it.
 constexpr std::array<std::pair<int, int>, 26> kTargets = {{
     {20, 20},  {30, 30},  {32, 40},  {35, 31},  {37, 41},  {50, 40}, {52, 41},
@@ -189,6 +192,7 @@ ModuleText ParseModule(std::string_view text, int capability) {
   if (!tokens.Take(".address_size") || !tokens.Take("64")) {
     tokens.RefuseNext("'.address_size 64'");
   }
+  int aliases = 0;
   while (!tokens.At(Token::Kind::kEnd)) {
     const bool is_external = tokens.Take(".extern");
     const bool has_linkage = is_external || tokens.Take(".visible") ||
@@ -211,6 +215,10 @@ ModuleText ParseModule(std::string_view text, int capability) {
     } else if (tokens.Take(".pragma")) {
       SkipPragma(tokens);
     } else if (tokens.Take(".alias")) {
+      if (++aliases > kMostAliases) {
+        RefuseAsUnsupported(tokens.line(), "more than ", kMostAliases,
+                            " aliases");
+      }
       ReadAlias(tokens, module);
     } else {
       tokens.RefuseNext("a function, a variable or a directive");

@@ -99,6 +99,9 @@ Term ReadUnary(Tokens& tokens, int depth) {
     return {.kind = Term::Kind::kName, .name = tokens.Next().text};
   }
   if (tokens.Take("(")) {
+    if (tokens.At(".s64") || tokens.At(".u64")) {
+      RefuseAsUnsupported(line, "a cast in an expression");
+    }
     const Term term = ReadExpression(tokens, 0, depth + 1);
     tokens.Expect(")");
     return term;
@@ -126,10 +129,11 @@ Term ReadUnary(Tokens& tokens, int depth) {
 
 Term ReadExpression(Tokens& tokens, int above, int depth) {
   Term left = ReadUnary(tokens, depth);
-  while (true) {
+  for (bool is_first = true;; is_first = false) {
     const int precedence = PrecedenceOf(tokens.peek().text);
     const bool is_name = left.kind == Term::Kind::kName;
-    if (tokens.At("[") || tokens.At("?") || tokens.At("<") || tokens.At(">")) {
+    if (tokens.At("[") || tokens.At("?") || tokens.At("<") || tokens.At(">") ||
+        tokens.At("=") || tokens.At("!")) {
       RefuseAsUnsupported(tokens.line(), "an expression with '",
                           tokens.peek().text, "'");
     }
@@ -141,7 +145,9 @@ Term ReadExpression(Tokens& tokens, int above, int depth) {
       RefuseAsUnsupported(symbol.line,
                           "arithmetic on floating-point constants");
     }
-    const bool valid = !is_name || symbol.text == "+";
+    // The assembler takes `a + 8 - 4`, but not `a - 4`.
+    const bool valid =
+        !is_name || symbol.text == "+" || (symbol.text == "-" && !is_first);
     if (!valid || right.kind != Term::Kind::kInteger) {
       RefuseAsInvalid(symbol.line, "'", symbol.text, "' needs integers");
     }

@@ -182,6 +182,20 @@ TEST(CallTest, RecursionEndsOrOverflows) {
                     "overflows its stack"));
 }
 
+TEST(CallTest, RegistersFillTheStackToo) {
+  std::string function = R"(.func f(.reg .b32 n) { .reg .pred p; .reg .b64 x;
+    setp.eq.u32 p, n, 0; @p ret; sub.u32 n, n, 1; call f, (n);)";
+  // Each constant has a register.
+  for (int i = 0; i < 1000; ++i)
+    absl::StrAppend(&function, "mov.b64 x, ", i, ";");
+  Rig rig(PtxKernel("ld.u32 r0, [a]; call f, (r0);", function + "}"));
+  Ints depth = {10};
+  EXPECT_TRUE(IsClean(rig.Run(Grid(1, 1), {In(depth)})));
+  depth = {200};
+  EXPECT_TRUE(
+      Stops(rig.Run(Grid(1, 1), {In(depth)}), kLimit, "overflows its stack"));
+}
+
 TEST(CallTest, ABadFunctionPointerTraps) {
   Rig rig("KERNEL(void (**f)()) { f[0](); }");
   Ints pointer = {8, 0};

@@ -64,6 +64,8 @@ TEST(RefusalTest, WhatTheEngineLacksIsRefusedOnlyForItsOwnKernel) {
            std::pair("vadd4.u32.u32.u32 r0.b0, r1, r2, r3;",
                      "vadd4.u32.u32.u32"),
            std::pair("mov.u32 r0, %pm0;", "%pm0"),
+           std::pair("mov.u32 r0, 1 == 1;", "an expression with"),
+           std::pair("mov.u32 r0, (.s64)1;", "a cast"),
        }) {
     const auto module =
         test::Ok(Module::Parse(PtxKernel(body, ".entry other() { }"), 90));
@@ -96,6 +98,11 @@ TEST(RefusalTest, TheVersionAndTheTargetMustSuitTheDeviceAndTheCode) {
                     "needs .target sm_80"));
 }
 
+TEST(RefusalTest, AnOffsetMustStartWithAPlus) {
+  test::Ok(LoadPtx(PtxKernel("ld.u32 r0, [a + 8 - 4];")));
+  EXPECT_FALSE(LoadPtx(PtxKernel("ld.u32 r0, [a - 4];")).ok());
+}
+
 TEST(RefusalTest, EveryCutOfAModuleIsAnError) {
   const std::string text =
       PtxKernel("@p0 st.global.u32 [a + 4], r0;", ".global .u32 g[] = {1};");
@@ -118,6 +125,11 @@ TEST(RefusalTest, DeepNestingAndHugeSizesAreRefused) {
   EXPECT_TRUE(
       Fails(LoadPtx(PtxKernel(".shared .b8 s[4000000000][4000000000];")),
             kInvalid, "a size must be"));
+  std::string aliases = ".func f() { }";
+  for (int i = 0; i < 300; ++i)
+    absl::StrAppend(&aliases, ".alias g", i, ", f;");
+  EXPECT_THAT(LoadPtx(PtxKernel("", aliases)).message(),
+              testing::HasSubstr("more than 256 aliases"));
   test::Ok(
       LoadPtx(PtxKernel(".reg .b64 x<4000000000>; mov.b64 x3999999999, 0;")));
 }
