@@ -3,10 +3,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "sluice/gpu/code/nvrtc.h"
 #include "sluice/kernels/code/image_check.h"
 #include "sluice/kernels/code/included_files.h"
@@ -17,6 +19,11 @@
 namespace sluice::gpu {
 namespace {
 
+// Some editors start a file with one, which NVIDIA's compilers refuse.
+std::string WithoutByteOrderMark(std::string_view text) {
+  return std::string(absl::StripPrefix(text, "\xef\xbb\xbf"));
+}
+
 absl::StatusOr<std::string> BytesOf(const KernelCode& forms, CodeTarget target,
                                     const code::DiskCache& cache) {
   if (!forms.cubin.empty()) {
@@ -25,7 +32,8 @@ absl::StatusOr<std::string> BytesOf(const KernelCode& forms, CodeTarget target,
     return forms.cubin;
   }
   if (forms.ptx.empty()) {
-    return CompileWithNvrtc(forms.cuda_source, target, cache);
+    return CompileWithNvrtc(WithoutByteOrderMark(forms.cuda_source), target,
+                            cache);
   }
   // The driver tells the kinds apart by their first bytes.
   if (forms.ptx.starts_with(code::kElfMagic) ||
@@ -34,7 +42,7 @@ absl::StatusOr<std::string> BytesOf(const KernelCode& forms, CodeTarget target,
     return internal::InvalidArgument(
         "the PTX is not text with a .version directive");
   }
-  return forms.ptx;
+  return WithoutByteOrderMark(forms.ptx);
 }
 
 }  // namespace

@@ -18,7 +18,25 @@
 #include "sluice/runtime/base/errors.h"
 
 namespace sluice::code {
+
+// The text of prelude/halves.h, and of what it needs.
+extern const char kHalves[];
+
 namespace {
+
+constexpr char kFp16[] = R"(#pragma once
+#include <sluice_halves.h>
+using __half = sluice_cuda::Half<sluice::internal::numerics::Float16>;
+using half = __half;
+SLUICE_HALF(__half, half)
+)";
+
+constexpr char kBf16[] = R"(#pragma once
+#include <cuda_fp16.h>
+using __nv_bfloat16 = sluice_cuda::Half<sluice::internal::numerics::Bfloat16>;
+using nv_bfloat16 = __nv_bfloat16;
+SLUICE_HALF(__nv_bfloat16, bfloat16)
+)";
 
 // Raise it when Compile makes other code from the same source and options.
 constexpr std::string_view kRewriteVersion = "2";
@@ -110,8 +128,13 @@ absl::StatusOr<std::string> FetchOrCompile(std::string_view source,
 
 absl::StatusOr<Preprocessed> PreprocessCuda(const HostCompiler& compiler,
                                             std::string_view source) {
+  std::vector<StandardHeader> headers = {{"sluice_halves.h", kHalves},
+                                         {"cuda_fp16.h", kFp16},
+                                         {"cuda_bf16.h", kBf16}};
+  headers.insert(headers.end(), kStandardHeaders.begin(),
+                 kStandardHeaders.end());
   return compiler.Preprocess("source.cu", source, kCudaPrelude,
-                             {"-w", "-nostdinc"}, kStandardHeaders);
+                             {"-w", "-nostdinc"}, headers);
 }
 
 absl::StatusOr<std::string> CompileCudaForHost(std::string_view source,

@@ -86,7 +86,7 @@ TEST_P(HostLaunches, WhatTheHostLacksIsRefusedByNameUnlessThereIsAHostForm) {
   for (const auto& [name, head, value] : {
            std::tuple("'__activemask'", "", "__activemask()"),
            std::tuple("'asm'", "", "1; asm(\"membar.gl;\")"),
-           std::tuple("'cuda_fp16.h'", "#include <cuda_fp16.h>\n", "1"),
+           std::tuple("'cuda_fp8.h'", "#include <cuda_fp8.h>\n", "1"),
        }) {
     KernelCode code = {.cuda_source =
                            std::string(head) +

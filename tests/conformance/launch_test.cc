@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "sluice/gpu/code/nvrtc.h"
 #include "sluice/gpu/gpu_device.h"
 #include "sluice/kernels/code/host_compiler.h"
@@ -143,6 +144,34 @@ TEST_P(Launches, FloatsOf16BitsAreRoundedAndArriveAsTheirBits) {
       Launch<int64_t>({.cuda_source = kCudaSource}, "halves", 3, {},
                       {LaunchArgument::F16(0.1F), LaunchArgument::BF16(-0.1F)}),
       (std::vector<int64_t>{0x2e66, 0xbdcd, INT64_MIN + 255}));
+}
+
+TEST_P(Launches, TheToolkitsHalfTypesRoundAlikeOnEveryBackend) {
+  const KernelCode code = {.cuda_source = R"(
+      #include <cuda_bf16.h>
+      #include <cuda_fp16.h>
+      extern "C" __global__ void f(float* out, __half h, __nv_bfloat16 b) {
+        half sum = h;
+        sum += __float2half(2048.5f);
+        *out++ = sum;
+        *out++ = __bfloat162float(b * b);
+        *out++ = __hfma(h, __int2half_rn(683), __float2half(-2048));
+        *out++ = __double2half(2046 + __half2float(h) + 1e-9);
+        *out++ = __half_as_ushort(__hmax(-h, __habs(-h)));
+        *out++ = __hfma(b, b, __float2bfloat16(1e-30f));
+        *out++ = h > __ushort_as_half(1);
+      })"};
+  EXPECT_EQ(Launch<float>(code, "f", 7, {},
+                          {LaunchArgument::F16(3), LaunchArgument::BF16(17)}),
+            (Floats{2052, 288, 1, 2050, 0x4200, 290, 1}));
+}
+
+TEST_P(Launches, TextMayBeSavedAsOnWindows) {
+  const auto saved = [](const std::string& text) {
+    return "\xef\xbb\xbf" + absl::StrReplaceAll(text, {{"\n", "\r\n"}});
+  };
+  ExpectToCount({.cuda_source = saved(kCudaSource)});
+  ExpectToCount({.ptx = saved(Ptx()), .cpp_source = saved(kCppSource)});
 }
 
 TEST_P(Launches, ASavedProgramRunsOnEachDeviceWithSlicesOfEachKind) {
