@@ -50,6 +50,7 @@ def test_a_finding_in_a_kernel_has_its_place() -> None:
 def test_an_output_left_unwritten_has_no_thread() -> None:
     (found,) = sluice.check(launching("first", 1, cuda_source=SOURCE))
     assert (found.kind, found.begin, found.end) == ("unwritten_output", 4, 16)
+    assert '"y" (argument 1)' in str(found)
     assert (found.thread, found.source_line) == (None, None)
 
 

@@ -147,7 +147,7 @@ TEST_P(SimulatedKernels, AMissingBarrierIsARaceBetweenTwoSourceLines) {
 TEST_P(SimulatedKernels, TwoBlocksRaceForAnOutput) {
   const sim::Finding race = FindingOf("blocks_collide", 2);
   EXPECT_EQ(race.kind, Found::kRace);
-  EXPECT_EQ(race.buffer, "%1");
+  EXPECT_EQ(race.buffer, "y");
   ASSERT_TRUE(race.thread && race.earlier_thread);
   EXPECT_NE(race.thread->block, race.earlier_thread->block);
 }
@@ -190,7 +190,7 @@ TEST_P(SimulatedKernels, EachOtherMistakeHasItsKind) {
 TEST_P(SimulatedKernels, AnOutputMustBeWhole) {
   const sim::Finding finding = FindingOf("writes_half");
   EXPECT_EQ(finding.kind, Found::kUnwrittenOutput);
-  EXPECT_EQ(finding.buffer, "%1");
+  EXPECT_EQ(finding.buffer, "y");
   EXPECT_EQ(finding.argument, 1);
   EXPECT_EQ(finding.begin, 128);
   EXPECT_EQ(finding.end, 256);

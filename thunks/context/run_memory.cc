@@ -48,6 +48,12 @@ void RunMemory::NameForReports(MemoryObserver& observer) const {
     observer.NameMemory(Address({allocation.get()}),
                         allocation->shape.byte_size(), allocation->name);
   }
+  // The builder numbers its values, so the result's own name says more.
+  for (const auto& [name, allocation] : program_.body.results) {
+    if (!allocation->name.starts_with('%')) continue;
+    observer.NameMemory(Address({allocation}), allocation->shape.byte_size(),
+                        name);
+  }
 }
 
 void RunMemory::Release(const Ref<DeviceEvent>& end) {
