@@ -144,6 +144,15 @@ TEST_F(KernelTest, AProfileCountsBankConflicts) {
                     EndsWith("256 sector bytes for 256 operand bytes\n")));
 }
 
+TEST_F(KernelTest, AnOddNameKeepsAProfilesTableInLine) {
+  WriteProgram("p.txtpb", R"(
+      modules { name: "m" cuda_source: 'extern "C" __global__ void f() {}' }
+      thunks { name: "größe\n" launch { module: "m" function: "f" } })");
+  EXPECT_THAT(Sluice("profile p.txtpb").out,
+              AllOf(testing::StartsWith("thunk      kernel"),
+                    HasSubstr("\ngröße\\x0a  f ")));
+}
+
 TEST_F(KernelTest, AProfileHasCubsLaunchesAndListsProducts) {
   WriteProgram("p.txtpb", R"(
       allocations { name: "x" kind: PARAMETER shape { type: "f32" dims: 65536 } }

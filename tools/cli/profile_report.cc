@@ -11,10 +11,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "sluice/runtime/base/printable.h"
 
 namespace sluice::tools {
 namespace {
 
+using internal::Printable;
 using sim::LaunchRecord;
 using Cells = std::vector<std::string>;
 
@@ -56,8 +58,8 @@ std::string Share(double share) {
 
 Cells CellsOf(const LaunchRecord& launch) {
   const sim::ptx::Counts& counts = launch.counts;
-  return {launch.thunk,
-          launch.kernel,
+  return {Printable(launch.thunk),
+          Printable(launch.kernel),
           Extent(launch.grid) + (launch.sampled() ? "*" : ""),
           Extent(launch.block),
           absl::StrCat(launch.multiprocessors()),
@@ -69,19 +71,26 @@ Cells CellsOf(const LaunchRecord& launch) {
           absl::StrCat(counts.divergent_branches, "/", counts.branches)};
 }
 
+// In characters of UTF-8.
+int WidthOf(const std::string& cell) {
+  return static_cast<int>(std::ranges::count_if(
+      cell, [](char byte) { return (byte & 0xc0) != 0x80; }));
+}
+
 // The first two columns hold names, and the rest figures.
 std::string Tabulate(const std::vector<Cells>& rows) {
   std::vector<int> widths(rows[0].size());
   for (const Cells& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
+      widths[i] = std::max(widths[i], WidthOf(row[i]));
     }
   }
   std::string text;
   for (const Cells& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) {
-      absl::StrAppendFormat(&text, "%*s%s", i < 2 ? -widths[i] : widths[i],
-                            row[i], i + 1 < row.size() ? "  " : "\n");
+      const std::string padding(widths[i] - WidthOf(row[i]), ' ');
+      absl::StrAppend(&text, i < 2 ? row[i] + padding : padding + row[i],
+                      i + 1 < row.size() ? "  " : "\n");
     }
   }
   return text;
@@ -115,9 +124,10 @@ std::string ProfileReport::ToString() const {
     if (launch.counted()) {
       counted.Add(CellsOf(launch));
     } else {
-      others.Add({absl::StrCat(launch.thunk, " (", launch.kernel, ", ",
-                               launch.operand_bytes, " operand bytes)"),
-                  launch.not_counted_because});
+      others.Add(
+          {absl::StrCat(Printable(launch.thunk), " (", Printable(launch.kernel),
+                        ", ", launch.operand_bytes, " operand bytes)"),
+           launch.not_counted_because});
     }
   }
   std::vector<Cells> rows = {{"thunk", "kernel", "grid", "block", "SMs", "fill",
