@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -50,7 +51,13 @@ class Checker {
       SLUICE_RETURN_IF_ERROR(TrySeed(report_.seeds_run++));
     }
     // A finding ends its run, so what came after it is no news.
-    if (report_.clean()) coverage_.Describe(program_, report_);
+    if (!report_.clean()) return std::move(report_);
+    coverage_.Describe(program_, report_);
+    for (const std::string& kernel : host_form_kernels_) {
+      report_.notes.push_back(absl::StrCat(
+          "the device code of kernel '", kernel,
+          "' never ran: it has no PTX, so its host form stood in"));
+    }
     return std::move(report_);
   }
 
@@ -71,6 +78,7 @@ class Checker {
     const Trial trial = Try({.simulator = simulator});
     // The client is gone by now, so these include leaks.
     report_.findings = simulator->findings();
+    host_form_kernels_.merge(simulator->host_form_kernels());
     coverage_.Add(simulator->entered_bodies());
     for (const std::string& thunk : simulator->skipped_kernels()) {
       NoteSkipped(thunk);
@@ -180,6 +188,7 @@ class Checker {
   const Survey survey_;
   Report report_;
   Coverage coverage_;
+  std::set<std::string> host_form_kernels_;
   Outputs expected_;
 };
 

@@ -8,6 +8,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "sluice/gpu/code/nvrtc.h"
 #include "sluice/kernels/code/image_check.h"
@@ -19,9 +20,11 @@
 namespace sluice::gpu {
 namespace {
 
-// Some editors start a file with one, which NVIDIA's compilers refuse.
-std::string WithoutByteOrderMark(std::string_view text) {
-  return std::string(absl::StripPrefix(text, "\xef\xbb\xbf"));
+// Some editors start a file with a byte order mark, or end its lines with only
+// a carriage return. NVIDIA's compilers take neither.
+std::string PlainText(std::string_view text) {
+  return absl::StrReplaceAll(absl::StripPrefix(text, "\xef\xbb\xbf"),
+                             {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 absl::StatusOr<std::string> BytesOf(const KernelCode& forms, CodeTarget target,
@@ -32,8 +35,7 @@ absl::StatusOr<std::string> BytesOf(const KernelCode& forms, CodeTarget target,
     return forms.cubin;
   }
   if (forms.ptx.empty()) {
-    return CompileWithNvrtc(WithoutByteOrderMark(forms.cuda_source), target,
-                            cache);
+    return CompileWithNvrtc(PlainText(forms.cuda_source), target, cache);
   }
   // The driver tells the kinds apart by their first bytes.
   if (forms.ptx.starts_with(code::kElfMagic) ||
@@ -42,7 +44,7 @@ absl::StatusOr<std::string> BytesOf(const KernelCode& forms, CodeTarget target,
     return internal::InvalidArgument(
         "the PTX is not text with a .version directive");
   }
-  return WithoutByteOrderMark(forms.ptx);
+  return PlainText(forms.ptx);
 }
 
 }  // namespace

@@ -199,6 +199,11 @@ std::set<std::string> Simulator::spinning_kernels() const {
   return machine_->spinning_kernels;
 }
 
+std::set<std::string> Simulator::host_form_kernels() const {
+  const std::lock_guard lock(machine_->mutex);
+  return machine_->host_form_kernels;
+}
+
 std::vector<LaunchRecord> Simulator::launches() const {
   const std::lock_guard lock(machine_->mutex);
   if (!machine_->profiler) return {};

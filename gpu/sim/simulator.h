@@ -121,6 +121,9 @@ class Simulator {
   // The kernels that have run, and whose threads may spin on each other.
   std::set<std::string> spinning_kernels() const;
 
+  // The kernels that have no PTX, and were launched from their host forms.
+  std::set<std::string> host_form_kernels() const;
+
   // Empty unless `profile_instructions` is set.
   std::vector<LaunchRecord> launches() const;
 

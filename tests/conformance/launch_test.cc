@@ -166,12 +166,15 @@ TEST_P(Launches, TheToolkitsHalfTypesRoundAlikeOnEveryBackend) {
             (Floats{2052, 288, 1, 2050, 0x4200, 290, 1}));
 }
 
-TEST_P(Launches, TextMayBeSavedAsOnWindows) {
-  const auto saved = [](const std::string& text) {
-    return "\xef\xbb\xbf" + absl::StrReplaceAll(text, {{"\n", "\r\n"}});
-  };
-  ExpectToCount({.cuda_source = saved(kCudaSource)});
-  ExpectToCount({.ptx = saved(Ptx()), .cpp_source = saved(kCppSource)});
+TEST_P(Launches, TextMayHaveAByteOrderMarkAndOtherLineEnds) {
+  for (const char* end : {"\r\n", "\r"}) {
+    const auto saved = [end](const std::string& text) {
+      return "\xef\xbb\xbf" +
+             absl::StrReplaceAll("// A comment.\n" + text, {{"\n", end}});
+    };
+    ExpectToCount({.cuda_source = saved(kCudaSource)});
+    ExpectToCount({.ptx = saved(Ptx()), .cpp_source = saved(kCppSource)});
+  }
 }
 
 TEST_P(Launches, ASavedProgramRunsOnEachDeviceWithSlicesOfEachKind) {

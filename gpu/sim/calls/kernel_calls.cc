@@ -49,6 +49,7 @@ Work WorkOfLaunch(Machine& machine, KernelStep launch, BoundKernel bound) {
     return WorkOf(machine, {{std::move(launch)}, std::move(bound.operands)});
   }
   const bool skipped = bound.host_form == nullptr;
+  if (!skipped) machine.host_form_kernels.insert(launch.kernel.name);
   return HostWorkOf(machine, {.name = launch.kernel.name,
                               .why_not_counted = "it has no PTX",
                               .operands = std::move(bound.operands),

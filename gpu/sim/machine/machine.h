@@ -183,6 +183,7 @@ class Machine {
   std::vector<Finding> findings;
   std::set<std::string, std::less<>> skipped_kernels;
   std::set<std::string> spinning_kernels;
+  std::set<std::string> host_form_kernels;
   std::set<std::pair<int64_t, int>> entered_bodies;
   std::optional<Profiler> profiler;
 

@@ -70,7 +70,9 @@ bool ArithmeticDecoder::Decode() {
                                            ? Action::kComputeTogether
                                            : Action::kCompute};
   const std::string_view family = opcode.family();
-  instruction.selects = family == "selp";
+  if (family == "selp") instruction.gate = Gate::kSelect;
+  if (opcode.text() == "and.pred") instruction.gate = Gate::kAndPredicates;
+  if (opcode.text() == "or.pred") instruction.gate = Gate::kOrPredicates;
   const bool may_fuse = std::ranges::count(kFusable, ModifiersOf(opcode)) > 0;
   if (may_fuse && family == "mul") {
     EmitProduct(instruction, std::move(uses), form->operands[0].type);

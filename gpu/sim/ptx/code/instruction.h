@@ -48,6 +48,9 @@ enum class Action : uint8_t {
 
 constexpr bool IsControl(Action action) { return action >= Action::kBranch; }
 
+// An instruction of which one source can make another irrelevant.
+enum class Gate : uint8_t { kNone, kSelect, kAndPredicates, kOrPredicates };
+
 struct Instruction {
   Compute compute = nullptr;
   uint32_t operands = 0;  // Where its own start among Function::offsets.
@@ -63,7 +66,7 @@ struct Instruction {
   // How values flow. A load's results follow its address, and those of kCompute
   // come first. They are not counted if it has any other effect.
   uint8_t plain_results = 0;
-  bool selects = false;  // It is a `selp`.
+  Gate gate = Gate::kNone;
   uint32_t operand_count = 0;
 };
 

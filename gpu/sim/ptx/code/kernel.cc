@@ -4,10 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
 #include "sluice/gpu/sim/ptx/code/decode.h"
 #include "sluice/gpu/sim/ptx/syntax/refusal.h"
 
@@ -57,6 +60,19 @@ bool MaySpin(const std::vector<const Function*>& functions) {
   return false;
 }
 
+// A variable of a function is mangled with the function's name, and ends with
+// "E", the length of its own name, and that name.
+std::string SourceNameOf(std::string_view name) {
+  constexpr size_t kLongestName = 99;
+  for (size_t length = 1;
+       name.starts_with("_ZZ") && length <= std::min(name.size(), kLongestName);
+       ++length) {
+    const std::string_view own = name.substr(name.size() - length);
+    if (name.ends_with(absl::StrCat("E", length, own))) return std::string(own);
+  }
+  return std::string(name);
+}
+
 void PlaceShared(const std::vector<const Function*>& functions, int line,
                  Kernel& kernel) {
   uint64_t offset = kFirstSharedOffset;
@@ -80,7 +96,8 @@ void PlaceShared(const std::vector<const Function*>& functions, int line,
       }
       offset = AlignUp(offset, variable.alignment);
       kernel.shared_offsets[variable.name.data()] = offset;
-      kernel.shared.push_back({variable, static_cast<uint32_t>(offset)});
+      kernel.shared.push_back({variable, static_cast<uint32_t>(offset),
+                               SourceNameOf(variable.name)});
       offset += variable.bytes + kGapBytes;
     }
   }

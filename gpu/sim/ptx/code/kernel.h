@@ -20,6 +20,7 @@ struct Kernel {
   struct PlacedShared {
     SharedVariable variable;
     uint32_t offset = 0;
+    std::string source_name;
   };
 
   const ModuleScope* module = nullptr;

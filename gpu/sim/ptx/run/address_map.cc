@@ -82,9 +82,9 @@ void AddressMap::AddVariables() {
                        .is_tracked = true,
                        .has_unwritten = true});
   };
-  for (const auto& [variable, offset] : kernel.shared) {
+  for (const auto& [variable, offset, name] : kernel.shared) {
     add_shared(offset, variable.bytes,
-               absl::StrCat("shared variable \"", variable.name, "\""));
+               absl::StrCat("shared variable \"", name, "\""));
   }
   add_shared(kernel.dynamic_shared_offset, launch.shared_bytes,
              "dynamic shared memory");

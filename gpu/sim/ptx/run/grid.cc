@@ -149,8 +149,9 @@ class GridRunner {
         launch_.instruction_limit) {
       throw Stop{ThreadFault(
           state_, Fault::Kind::kLimit, SpotOfARunningThread(),
-          absl::StrCat("is still running after ", launch_.instruction_limit,
-                       " warp instructions in which no block has finished"),
+          absl::StrCat("is still running at the limit of warp instructions "
+                       "with no block finishing, which is ",
+                       launch_.instruction_limit),
           "make the loop end, or raise the instruction limit")};
     }
   }

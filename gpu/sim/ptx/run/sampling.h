@@ -15,8 +15,9 @@ class BlockSampler {
   // GPU.
   BlockSampler(const Launch& launch, bool may_wait);
 
-  // Blocks that are spread out run one at a time. The last one, which is often
-  // partly empty, goes first and stands only for itself.
+  // Blocks that are spread out run one at a time. The first often has work of
+  // its own and the last is often partly empty, so those two stand only for
+  // themselves.
   bool spreads() const { return stride_ != 0; }
 
   bool has_next() const { return started_ < total_; }
@@ -31,7 +32,7 @@ class BlockSampler {
   uint64_t stride_ = 0;
   uint64_t started_ = 0;
   uint64_t position_ = 0;
-  Counts of_last_block_;
+  Counts of_end_blocks_;
 };
 
 }  // namespace sluice::sim::ptx

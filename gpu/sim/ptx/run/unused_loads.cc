@@ -1,5 +1,6 @@
 #include "sluice/gpu/sim/ptx/run/unused_loads.h"
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <ranges>
@@ -14,6 +15,24 @@ namespace {
 // A value that is still in a register at the end of so many counts as used.
 constexpr size_t kLongestTrace = 8192;
 
+std::array<Lanes, 2> RelevantLanes(Frame& frame,
+                                   const Instruction& instruction) {
+  const auto predicate = [&](int index) {
+    return *frame.OperandOf<Lanes>(instruction, index);
+  };
+  switch (instruction.gate) {
+    case Gate::kSelect:
+      return {predicate(3), ~predicate(3)};
+    case Gate::kAndPredicates:
+      return {predicate(2), predicate(1)};
+    case Gate::kOrPredicates:
+      return {~predicate(2), ~predicate(1)};
+    case Gate::kNone:
+      break;
+  }
+  return {kAllLanes, kAllLanes};
+}
+
 }  // namespace
 
 void UnusedLoads::Trace(const Warp& warp, Frame& frame,
@@ -21,9 +40,8 @@ void UnusedLoads::Trace(const Warp& warp, Frame& frame,
                         Lanes active) {
   WarpTrace& trace = traces_[&warp];
   if (trace.steps.size() == kLongestTrace) FollowBack(trace, warp.live);
-  trace.steps.push_back(
-      {&frame, frame.function, &instruction, lanes, active,
-       instruction.selects ? *frame.OperandOf<Lanes>(instruction, 3) : 0});
+  trace.steps.push_back({&frame, frame.function, &instruction, lanes, active,
+                         RelevantLanes(frame, instruction)});
 }
 
 void UnusedLoads::FollowBack(WarpTrace& trace, Lanes later) {
@@ -61,8 +79,7 @@ void UnusedLoads::FollowBack(WarpTrace& trace, Lanes later) {
           std::cmp_less(i, end_of_results))
         continue;
       Lanes reads = wanted & step.active;
-      if (instruction.selects && i < 3)
-        reads &= i == 1 ? step.choices : ~step.choices;
+      if (i == 1 || i == 2) reads &= step.relevant[i - 1];
       operand(static_cast<int>(i)) |= reads;
     }
     if (instruction.action != Action::kReturn) continue;

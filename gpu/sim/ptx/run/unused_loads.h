@@ -9,6 +9,7 @@
 #ifndef SLUICE_GPU_SIM_PTX_RUN_UNUSED_LOADS_H_
 #define SLUICE_GPU_SIM_PTX_RUN_UNUSED_LOADS_H_
 
+#include <array>
 #include <cstdint>
 #include <tuple>
 #include <utility>
@@ -41,7 +42,8 @@ class UnusedLoads {
     const Instruction* instruction;
     Lanes lanes;
     Lanes active;
-    Lanes choices;  // Of a `selp`, the lanes that take its first source.
+    std::array<Lanes, 2>
+        relevant;  // Where each of the first two sources matters.
   };
 
   struct Use {

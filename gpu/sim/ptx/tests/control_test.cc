@@ -167,8 +167,7 @@ TEST(SpinTest, AnyOtherEndlessKernelMeetsTheLimit) {
   Launch launch = Grid(50, 1);
   launch.instruction_limit = 1'000'000;
   EXPECT_TRUE(IsClean(rig.Run(launch, {Out(y), 20'000})));
-  EXPECT_TRUE(Stops(rig.Run(launch, {Out(y), 1}), kLimit,
-                    "after 1000000 warp instructions"));
+  EXPECT_TRUE(Stops(rig.Run(launch, {Out(y), 1}), kLimit, "which is 1000000"));
 }
 
 TEST(CallTest, RecursionEndsOrOverflows) {

@@ -80,6 +80,7 @@ TEST(CountTest, ASampleOfLikeBlocksGivesTheWholeCount) {
   Rig rig(R"(KERNEL(int* y, int n) {
     const int i = blockIdx.x * 64 + threadIdx.x;
     if (i < n) y[i] = i;
+    if (blockIdx.x == 0) *(volatile int*)&y[i] = i;
   })");
   Ints y(64 * 999 + 5);
   const int n = static_cast<int>(y.size());

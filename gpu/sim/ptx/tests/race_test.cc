@@ -19,7 +19,7 @@ TEST(RaceTest, AReportNamesBothThreadsTheBytesAndTheLines) {
   })");
   Ints y(64);
   const Outcome outcome = rig.RunSeeds(Grid(1, 64), {Out(y)});
-  ASSERT_TRUE(Stops(outcome, kRace, "of shared variable"));
+  ASSERT_TRUE(Stops(outcome, kRace, "of shared variable \"s\""));
   const Fault& fault = *outcome.fault;
   EXPECT_EQ(fault.place->source_line, 3);
   EXPECT_EQ(fault.earlier->source_line, 4);
@@ -236,6 +236,15 @@ TEST(RaceTest, ALoadRacesOnlyIfItsValueIsUsed) {
            std::pair("@p0 st.u32 [d0], r2;", true),
            std::pair("@!p0 bra end; st.u32 [d0], r2; end:", true),
            std::pair("selp.b32 r2, r2, 9, p0; st.u32 [d1], r2;", true),
+           std::pair("setp.ne.u32 p1, r2, 0; and.pred p1, p1, p0; @p1 st.u32 "
+                     "[d0], 6;",
+                     true),
+           std::pair("setp.eq.u32 p1, r2, 0; or.pred p1, !p0, p1; @!p1 st.u32 "
+                     "[d0], 6;",
+                     true),
+           std::pair(
+               "setp.ne.u32 p1, r2, 0; or.pred p1, p0, p1; @p1 st.u32 [d1], 6;",
+               false),
            std::pair("st.u32 [d1], r2;", false),
            std::pair("@p0 st.u32 [d0], r2; setp.eq.u32 p1, r2, 99; @p1 trap;",
                      false),
