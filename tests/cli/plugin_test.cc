@@ -80,6 +80,15 @@ TEST_F(PluginTest, AGpuOnlyKernelGivesNoResultsWithoutAGpu) {
   ExpectError(1, kRun, {"p.txtpb", "'square'", "neither PTX", "host form"});
 }
 
+TEST_F(PluginTest, ACheckSaysWhereAHostFormStoodIn) {
+  WriteVectorProgram("p.txtpb", KernelThunk("host_square"));
+  const Outcome outcome = Sluice(kCheck);
+  EXPECT_EQ(outcome.exit_code, 0);
+  EXPECT_THAT(outcome.out,
+              AllOf(HasSubstr("the device code of kernel 'square' never ran"),
+                    HasSubstr("values match")));
+}
+
 TEST_F(PluginTest, AKernelWithOnlyPtxRunsOnTheSimulator) {
   WriteVectorProgram("p.txtpb", KernelThunk("ptx_square"));
   environment["SLUICE_BACKEND"] = "sim";

@@ -49,6 +49,9 @@ absl::Status SluiceRegisterPlugin(sluice::Registry& registry) {
   SLUICE_RETURN_IF_ERROR(registry.AddKernel("ptx_square", SquareWith(nullptr)));
   SLUICE_RETURN_IF_ERROR(
       registry.AddKernel("gpu_square", SquareWith(nullptr, kImageWithoutPtx)));
+  SLUICE_RETURN_IF_ERROR(registry.AddKernel(
+      "host_square",
+      SquareWith(sluice::HostKernelOf<Square>(), kImageWithoutPtx)));
   SLUICE_RETURN_IF_ERROR(
       AddElementwise(registry, "negate", [](float x) { return -x; }));
   SLUICE_RETURN_IF_ERROR(
