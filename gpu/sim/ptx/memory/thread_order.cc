@@ -33,7 +33,8 @@ void Release(Releases& releases, const std::byte* address,
              const Knowledge& released, bool continues) {
   if (released != nullptr) {
     Knowledge& there = releases[address];
-    there = continues ? Join(std::move(there), released) : released;
+    if (!continues) there = nullptr;
+    there = Join(std::move(there), released);
   } else if (!continues && !releases.empty()) {
     releases.erase(address);
   }

@@ -148,6 +148,8 @@ void MemoryUnit::Load(const Issue& issue) {
     for (int i = 0; i < access.elements; ++i) {
       auto* results = issue.operand<RegisterOf<T>>(1 + i);
       ForEachLane(issue.lanes, [&](int lane) {
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse): a signed byte is
+        // extended.
         results[lane] = LoadAs<T>(targets_.data[lane] + i * sizeof(T));
       });
     }
@@ -208,7 +210,7 @@ void MemoryUnit::Atomic(const Issue& issue) {
         std::memcpy(targets_.data[lane], updated.data(), access.bytes());
         state_.changes += updated != old;
       }
-      for (int i = 0; i < count; ++i) operand(i) = static_cast<T>(old[i]);
+      for (int i = 0; i < count; ++i) operand(i) = old[i];
     });
   });
 }

@@ -52,8 +52,8 @@ std::optional<Declaration> ReadHead(Tokens& tokens) {
     } else if (tokens.Take(".texref") || tokens.Take(".samplerref") ||
                tokens.Take(".surfref")) {
       return std::nullopt;
-    } else if (!type && (type = TypeNamed(tokens.peek().text.substr(1)))) {
-      tokens.Next();
+    } else if (!type && TypeNamed(tokens.peek().text.substr(1))) {
+      type = TypeNamed(tokens.Next().text.substr(1));
     } else {
       tokens.RefuseNext(type ? "a name" : "a type");
     }
