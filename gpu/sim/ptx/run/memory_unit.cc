@@ -148,8 +148,8 @@ void MemoryUnit::Load(const Issue& issue) {
     for (int i = 0; i < access.elements; ++i) {
       auto* results = issue.operand<RegisterOf<T>>(1 + i);
       ForEachLane(issue.lanes, [&](int lane) {
-        // NOLINTNEXTLINE(bugprone-signed-char-misuse): a signed byte is
-        // extended.
+        // A signed byte is meant to be extended.
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse)
         results[lane] = LoadAs<T>(targets_.data[lane] + i * sizeof(T));
       });
     }
