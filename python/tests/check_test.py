@@ -1,7 +1,6 @@
 """What `sluice.check` says about kernels, values and branches."""
 
 import itertools
-import time
 from typing import Any
 
 import numpy as np
@@ -140,10 +139,9 @@ def test_channels_take_callbacks_or_generated_values() -> None:
 
 
 def test_ctrl_c_ends_a_check() -> None:
-    def slow(x: Any, out: Any) -> None:
-        time.sleep(0.01)
+    def copy(x: Any, out: Any) -> None:
         out[...] = x
 
     assert_answers_ctrl_c(
-        sluice.check, offloading("slow"), functions={"slow": slow}, seeds=10**6
+        sluice.check, offloading("copy"), functions={"copy": copy}, seeds=10**6
     )
