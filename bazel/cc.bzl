@@ -56,7 +56,7 @@ def sluice_cc_binary(name, srcs = [], deps = [], copts = [], **kwargs):
     cc_binary(
         name = name,
         srcs = sources,
-        deps = deps + batched + _private_headers(name, srcs) + [Label("//bazel:tsan_suppressions")],
+        deps = deps + batched + _private_headers(name, srcs) + [Label("//bazel:sanitizer_defaults")],
         copts = _COPTS + copts,
         **kwargs
     )
