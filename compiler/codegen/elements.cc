@@ -1,6 +1,5 @@
 #include "sluice/compiler/codegen/elements.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -13,20 +12,53 @@
 namespace sluice::compiler {
 namespace {
 
-// Adds `0 <= x && x <= most` to a condition, or as much of it as the range of
-// `x` leaves open.
-void AndWithin(Expression& condition, const Affine& x, int64_t most) {
+// Adds `0 <= x && x <= most` to a test, or as much of it as the range of `x`
+// leaves open.
+void AndWithin(Statement& test, const Affine& x, int64_t most) {
   const Expression value = x.ToExpression();
-  const auto add = [&](const std::string& test) {
-    absl::StrAppend(&condition.text, condition.text.empty() ? "" : " && ",
-                    value.text, test);
-    condition.level = std::max(condition.level, value.level);
+  const auto add = [&](const std::string& comparison, const Affine& bound) {
+    std::string& text = test.expression.text;
+    absl::StrAppend(&text, text.empty() ? "" : " && ", value.text, comparison);
+    test.expression.DependOn(value);
+    test.bounds.push_back(bound);
   };
-  if (x.least() < 0) add(" >= 0");
-  if (x.most() > most) add(absl::StrCat(" <= ", most));
+  if (x.least() < 0) add(" >= 0", x);
+  if (x.most() > most) add(absl::StrCat(" <= ", most), x + -(most + 1));
+}
+
+Statement AccessTo(std::string array, size_t argument, ElementType type,
+                   const Index& index) {
+  const Affine address = Flatten(index);
+  Statement access = ValueOf(type, address.ToExpression());
+  access.kind = Statement::Kind::kLoad;
+  access.expression.text =
+      absl::StrCat(array, "[", access.expression.text, "]");
+  access.argument = static_cast<int>(argument);
+  access.array = std::move(array);
+  access.address = address;
+  return access;
 }
 
 }  // namespace
+
+Statement ValueOf(ElementType type, const Expression& expression) {
+  return {.type = std::string(TypeName(type)),
+          .bytes = static_cast<int>(HostByteWidth(type)),
+          .expression = expression};
+}
+
+Statement CallStatement(const Node& map,
+                        const std::vector<Expression>& arguments) {
+  Statement call = ValueOf(map.shapes[0].element_type());
+  std::vector<std::string> texts;
+  for (const Expression& argument : arguments) {
+    call.expression.DependOn(argument);
+    texts.push_back(argument.text);
+  }
+  call.expression.text = CallOf(map, std::move(texts));
+  call.work = WorkOf(map.As<MapOp>().function);
+  return call;
+}
 
 Elements::Elements(const Instruction& kernel, Statements& statements,
                    IndexMath& math)
@@ -38,26 +70,32 @@ Elements::Elements(const Instruction& kernel, Statements& statements,
 
 Expression Elements::At(Tensor x, const Index& index) {
   if (x.size() == 1 && !index.empty()) return At(x, {});
-  if (!kernel_.members.contains(x.node)) return Load(x, index);
+  if (!kernel_.members.contains(x.node))
+    return statements_.Define(Input(x, index));
+  if (x.node->Is<ReduceOp, ScanOp>()) return totals_.at(x);
   if (x.is_splat()) return {LiteralOf(x)};
   return statements_.Once(absl::StrCat(reinterpret_cast<uintptr_t>(x.node), "@",
                                        Flatten(index).ToExpression().text),
                           [&] { return Compute(x, index); });
 }
 
-Expression Elements::Load(Tensor x, const Index& index) {
-  Expression load = Flatten(index).ToExpression();
-  load.text = absl::StrCat("in", inputs_.at(x), "[", load.text, "]");
-  return statements_.Define(TypeName(x.type()), load);
+Statement Elements::Input(Tensor x, const Index& index) const {
+  const size_t number = inputs_.at(x);
+  return AccessTo(absl::StrCat("in", number), number, x.type(), index);
+}
+
+Statement Elements::Output(size_t number, const Index& index) const {
+  return AccessTo(absl::StrCat("out", number),
+                  kernel_.inputs.size() - kernel_.updated_count() + number,
+                  kernel_.outputs[number].type(), index);
 }
 
 Expression Elements::Compute(Tensor x, const Index& index) {
   const Node& node = *x.node;
   if (node.Is<IotaOp>()) {
-    return statements_.Define(
-        TypeName(x.type()),
-        math_.Coordinate(index, x.dims(), node.As<IotaOp>().axis)
-            .ToExpression());
+    return statements_.Define(ValueOf(
+        x.type(), math_.Coordinate(index, x.dims(), node.As<IotaOp>().axis)
+                      .ToExpression()));
   }
   if (node.Is<ReshapeOp>()) return At(node.operands[0], index);
   if (node.Is<ViewOp>()) {
@@ -66,15 +104,10 @@ Expression Elements::Compute(Tensor x, const Index& index) {
   }
   if (node.Is<PadOp>()) return Padded(node, index);
   if (node.Is<ConcatenateOp>()) return Concatenated(node, index, 0);
-  std::vector<std::string> arguments;
-  int level = 0;
-  for (const Tensor& operand : node.operands) {
-    Expression argument = At(operand, index);
-    level = std::max(level, argument.level);
-    arguments.push_back(std::move(argument.text));
-  }
-  return statements_.Define(TypeName(x.type()),
-                            {CallOf(node, std::move(arguments)), level});
+  std::vector<Expression> arguments;
+  for (const Tensor& operand : node.operands)
+    arguments.push_back(At(operand, index));
+  return statements_.Define(CallStatement(node, arguments));
 }
 
 std::vector<Expression> Elements::Offsets(const Node& node,
@@ -104,12 +137,10 @@ Index Elements::Follow(const Node& node, const Dims& dims, const Index& index,
   for (size_t i = 0; i < offsets.size(); ++i) {
     const int64_t most = largest[map.offset_axes[i]];
     if (most == 0) continue;
-    const Expression clamped = statements_.Define(
-        "Index",
-        {absl::StrCat("ClampOffset(", offsets[i].text, ", ", most, ")"),
-         offsets[i].level});
+    Expression clamped = offsets[i];
+    clamped.text = absl::StrCat("ClampOffset(", clamped.text, ", ", most, ")");
     Affine& value = place[map.offset_axes[i]].value;
-    value = value + Affine(clamped, most);
+    value = value + Affine(statements_.Define("Index", clamped), most);
   }
   return place;
 }
@@ -117,7 +148,7 @@ Index Elements::Follow(const Node& node, const Dims& dims, const Index& index,
 Expression Elements::Padded(const Node& pad, const Index& index) {
   const Tensor array = pad.operands[0];
   const Dims dims = DimsOf(pad.shapes[0]);
-  Expression inside;
+  Statement inside;
   Index place;
   for (int axis = 0; axis < array.rank(); ++axis) {
     const int64_t stride = pad.As<PadOp>().strides[axis];
@@ -129,7 +160,7 @@ Expression Elements::Padded(const Node& pad, const Index& index) {
   }
   Expression filler = At(pad.operands[1], {});
   return statements_.Choose(
-      TypeName(array.type()), inside, [&] { return At(array, place); },
+      ValueOf(array.type()), inside, [&] { return At(array, place); },
       [&] { return filler; });
 }
 
@@ -151,9 +182,10 @@ Expression Elements::Concatenated(const Node& node, const Index& index,
   const auto later = [&] { return Concatenated(node, index, first_part + 1); };
   if (end == dims[axis] || along.most() < end) return here();
   if (along.least() >= end) return later();
-  Expression before = along.ToExpression();
-  absl::StrAppend(&before.text, " < ", end);
-  return statements_.Choose(TypeName(part.type()), before, here, later);
+  Statement before = {.expression = along.ToExpression(),
+                      .bounds = {along + -end}};
+  absl::StrAppend(&before.expression.text, " < ", end);
+  return statements_.Choose(ValueOf(part.type()), before, here, later);
 }
 
 }  // namespace sluice::compiler

@@ -21,6 +21,14 @@ class Elements {
   // Returns a variable or a literal that holds x's element at `index`.
   Expression At(Tensor x, const Index& index);
 
+  // Says what a reduction or a scan gives, at the index that the kernel is at.
+  void Supply(Tensor x, const Expression& total) { totals_[x] = total; }
+
+  // An access to the kernel's argument that holds `x`, which is one of its
+  // inputs, or else its output with that number.
+  Statement Input(Tensor x, const Index& index) const;
+  Statement Output(size_t number, const Index& index) const;
+
   // Where the map of a view or an update takes `index`, in the node's first
   // operand. `offsets` has a value for each of the map's offset axes.
   Index Follow(const Node& node, const Dims& dims, const Index& index,
@@ -31,7 +39,6 @@ class Elements {
 
  private:
   Expression Compute(Tensor x, const Index& index);
-  Expression Load(Tensor x, const Index& index);
   Expression Padded(const Node& pad, const Index& index);
   Expression Concatenated(const Node& node, const Index& index,
                           size_t first_part);
@@ -40,7 +47,15 @@ class Elements {
   Statements& statements_;
   IndexMath& math_;
   absl::flat_hash_map<Tensor, size_t> inputs_;  // The N of each `inN`.
+  absl::flat_hash_map<Tensor, Expression> totals_;
 };
+
+// A statement whose variable holds an element of this type.
+Statement ValueOf(ElementType type, const Expression& expression = {});
+
+// A statement that applies a map's function.
+Statement CallStatement(const Node& map,
+                        const std::vector<Expression>& arguments);
 
 }  // namespace sluice::compiler
 

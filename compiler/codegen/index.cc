@@ -1,58 +1,13 @@
 #include "sluice/compiler/codegen/index.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <ranges>
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "sluice/compiler/base/refusal.h"
 
 namespace sluice::compiler {
-
-Affine::Affine(const Expression& variable, int64_t most, int loop) {
-  if (most > 0) terms_[variable.text] = {1, most, variable.level, loop};
-}
-
-Affine Affine::operator+(const Affine& other) const {
-  Affine sum = *this;
-  sum.constant_ += other.constant_;
-  for (const auto& [name, term] : other.terms_) {
-    const auto [found, is_new] = sum.terms_.emplace(name, term);
-    if (!is_new) found->second.factor += term.factor;
-    if (found->second.factor == 0) sum.terms_.erase(found);
-  }
-  return sum;
-}
-
-Affine Affine::operator*(int64_t factor) const {
-  if (factor == 0) return 0;
-  Affine product = *this;
-  product.constant_ = Times(constant_, factor);
-  for (auto& [name, term] : product.terms_)
-    term.factor = Times(term.factor, factor);
-  return product;
-}
-
-int64_t Affine::least() const {
-  int64_t least = constant_;
-  for (const auto& [name, term] : terms_) {
-    least += std::min<int64_t>(0, Times(term.factor, term.most));
-  }
-  return least;
-}
-
-Expression Affine::ToExpression() const {
-  Expression sum;
-  if (constant_ != 0 || terms_.empty()) sum.text = absl::StrCat(constant_);
-  for (const auto& [name, term] : terms_) {
-    absl::StrAppend(&sum.text, sum.text.empty() ? "" : " + ", name);
-    if (term.factor != 1) absl::StrAppend(&sum.text, " * ", term.factor);
-    sum.level = std::max(sum.level, term.level);
-  }
-  return sum;
-}
 
 Affine Flatten(const Index& index) {
   Affine flat;

@@ -9,46 +9,14 @@
 #define SLUICE_COMPILER_CODEGEN_INDEX_H_
 
 #include <cstdint>
-#include <map>
 #include <optional>
-#include <string>
 #include <vector>
 
+#include "sluice/compiler/codegen/affine.h"
 #include "sluice/compiler/codegen/statements.h"
 #include "sluice/compiler/ir/graph.h"
 
 namespace sluice::compiler {
-
-// A constant, plus multiples of variables whose ranges are known.
-class Affine {
- public:
-  static constexpr int kNoLoop = -1;
-
-  Affine(int64_t constant = 0) : constant_(constant) {}  // Implicit.
-
-  // A variable from 0 to `most`, which may be the counter of a loop.
-  Affine(const Expression& variable, int64_t most, int loop = kNoLoop);
-
-  Affine operator+(const Affine& other) const;
-  Affine operator*(int64_t factor) const;
-
-  int64_t least() const;
-  int64_t most() const { return -(*this * -1).least(); }
-  Expression ToExpression() const;
-
- private:
-  friend class IndexMath;
-
-  struct Term {
-    int64_t factor;
-    int64_t most;
-    int level;
-    int loop;
-  };
-
-  int64_t constant_ = 0;
-  std::map<std::string, Term> terms_;
-};
 
 // A position in row-major order, as the digits of a number. They need not be
 // the array's own dimensions, so a reshape changes nothing.

@@ -5,9 +5,10 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "sluice/compiler/codegen/loop_nests.h"
+#include "sluice/compiler/codegen/gpu_kernel.h"
 #include "sluice/compiler/compile_options.h"
 #include "sluice/compiler/ir/instruction.h"
 #include "sluice/runtime/kernel_code.h"
@@ -16,24 +17,27 @@ namespace sluice::compiler {
 
 class KernelModule {
  public:
-  // Its arguments are the instruction's inputs, less those that it updates, and
-  // then its outputs.
-  struct Kernel {
+  // Its arguments are the instruction's inputs, less those that it updates,
+  // then its outputs, and then its partial sums if it has any.
+  struct Launch {
     std::string name;
     Grid grid;
+    double cost;  // As in LaunchOptions.
   };
 
-  // Instructions that come to the same text share a kernel.
-  Kernel Add(const Instruction& instruction);
+  // Most instructions take one launch. Those that come to the same text share a
+  // kernel.
+  std::vector<Launch> Add(const Instruction& instruction,
+                          const ArgumentOffsets& offsets);
 
   bool empty() const { return names_.empty(); }
   KernelCode Finish(CompileOptions::Target target) const;
 
  private:
-  std::string Define(const Instruction& instruction, std::string_view on_host,
-                     std::string_view on_gpu);
+  Launch Define(const Instruction& instruction, std::string_view on_host,
+                const GpuKernel& on_gpu);
 
-  absl::flat_hash_map<std::string, std::string> names_;  // By the host's text.
+  absl::flat_hash_map<std::string, std::string> names_;  // By both texts.
   std::string host_;
   std::string cuda_;
   bool has_complex_ = false;

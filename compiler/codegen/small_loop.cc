@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "sluice/compiler/codegen/body.h"
-#include "sluice/compiler/codegen/loop_nests.h"
+#include "sluice/compiler/codegen/host_schedule.h"
 #include "sluice/compiler/codegen/scalars.h"
 #include "sluice/compiler/ir/views.h"
 
@@ -192,7 +192,6 @@ class LoopWriter {
   void Kernel(const Instruction& instruction, const Pointers& inputs,
               const Pointers& outputs) {
     const Body body = WriteBody(instruction);
-    const Grid grid = GridOf(body);
     StrAppend(&text_, "{\n", body.IndexTypes());
     for (size_t i = instruction.updated_count(); i < inputs.size(); ++i) {
       StrAppend(&text_, "const auto* in", i - instruction.updated_count(),
@@ -201,9 +200,9 @@ class LoopWriter {
     for (size_t i = 0; i < outputs.size(); ++i) {
       StrAppend(&text_, "auto* out", i, " = ", outputs[i], ";\n");
     }
-    text_ += for_gpu_ ? OneThreadNest(body)
-                      : StrCat("const s64 begin = 0, end = ", grid.blocks,
-                               ";\n", HostNest(body, grid));
+    text_ += for_gpu_
+                 ? OneThreadSchedule(body)
+                 : "const s64 begin = 0, end = 1;\n" + HostSchedule(body, 1);
     text_ += "}\n";
   }
 

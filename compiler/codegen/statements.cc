@@ -3,53 +3,73 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
 namespace sluice::compiler {
 
+Expression Statements::Add(Statement statement) {
+  if (const Expression& test = sides_.back().test; !test.uses.empty()) {
+    statement.guard = test.uses[0];
+    statement.expression.DependOn(test);
+  }
+  const auto follow = [&](const Statement& earlier) {
+    statement.pass = std::max(statement.pass, earlier.pass);
+    statement.chain_work =
+        std::max(statement.chain_work, earlier.chain_work + statement.work);
+  };
+  for (const int used : statement.expression.uses) follow(list_[used]);
+  if (statement.stored != kNoStatement) follow(list_[statement.stored]);
+  const int id = static_cast<int>(list_.size());
+  list_.push_back(std::move(statement));
+  return {absl::StrCat("v", id), list_.back().expression.loops, {id}};
+}
+
+Expression Statements::Define(const Statement& statement) {
+  return Once(absl::StrCat(statement.type, " ", statement.expression.text),
+              [&] { return Add(statement); });
+}
+
 Expression Statements::Define(std::string_view type, const Expression& value) {
-  return Once(absl::StrCat(type, " ", value.text), [&] {
-    Expression variable = {absl::StrCat("v", variables_++), value.level};
-    Add(value.level, absl::StrCat("const ", type, " ", variable.text, " = ",
-                                  value.text, ";\n"));
-    return variable;
-  });
+  return Define({.type = std::string(type), .expression = value});
 }
 
 Expression Statements::Once(const std::string& key, Maker make) {
-  for (const Scope& scope : scopes_) {
-    const auto found = scope.known.find(key);
-    if (found != scope.known.end()) return found->second;
+  for (const Side& side : sides_) {
+    const auto found = side.known.find(key);
+    if (found != side.known.end()) return found->second;
   }
   const Expression value = make();
-  return scopes_.back().known[key] = value;
+  return sides_.back().known[key] = value;
 }
 
-Expression Statements::Choose(std::string_view type,
-                              const Expression& condition, Maker if_true,
+Expression Statements::Under(Statement test, Maker make) {
+  test.kind = Statement::Kind::kTest;
+  test.type = "bool";
+  Expression variable = Define(test);
+  sides_.push_back({std::move(variable)});
+  Expression value = make();
+  sides_.pop_back();
+  return value;
+}
+
+Expression Statements::Choose(Statement choice, Statement test, Maker if_true,
                               Maker if_false) {
-  if (condition.text.empty()) return if_true();
-  Expression variable = {absl::StrCat("v", variables_++), condition.level};
-  std::string text = absl::StrCat(type, " ", variable.text, ";\nif (",
-                                  condition.text, ") {\n");
-  for (const bool side : {true, false}) {
-    scopes_.emplace_back();
-    const Expression value = side ? if_true() : if_false();
-    variable.level =
-        std::max({variable.level, value.level, scopes_.back().level});
-    absl::StrAppend(&text, scopes_.back().text, variable.text, " = ",
-                    value.text, side ? ";\n} else {\n" : ";\n}\n");
-    scopes_.pop_back();
-  }
-  Add(variable.level, text);
-  return variable;
-}
-
-void Statements::Add(int level, const std::string& text) {
-  Scope& scope = scopes_.back();
-  scope.level = std::max(scope.level, level);
-  (scopes_.size() > 1 ? scope.text : levels_[level]) += text;
+  if (test.expression.text.empty()) return if_true();
+  Expression passed;
+  const Expression first = Under(test, [&] {
+    passed = sides_.back().test;
+    return if_true();
+  });
+  test.expression.text = absl::StrCat("!(", test.expression.text, ")");
+  const Expression second = Under(std::move(test), if_false);
+  choice.expression = passed;
+  absl::StrAppend(&choice.expression.text, " ? ", first.text, " : ",
+                  second.text);
+  choice.expression.DependOn(first);
+  choice.expression.DependOn(second);
+  return Define(choice);
 }
 
 }  // namespace sluice::compiler

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -70,7 +71,7 @@ class Emitter {
         builder_(computation.name) {}
 
   CompiledProgram Run() {
-    WriteKernels(*computation_.instructions);
+    WriteKernels(assignment_.operations);
     if (!code_.empty()) {
       module_ = builder_.AddModule(code_.Finish(options_.target));
     }
@@ -87,15 +88,19 @@ class Emitter {
   }
 
  private:
-  void WriteKernels(const Instructions& instructions) {
-    for (const Instruction& instruction : instructions) {
-      if (instruction.action == Action::kKernel) {
-        kernels_[instruction.node] = code_.Add(instruction);
+  void WriteKernels(const BufferOperations& operations) {
+    for (const BufferOperation& operation : operations) {
+      for (const BufferOperations& body : operation.bodies) WriteKernels(body);
+      const Instruction* instruction = operation.instruction;
+      if (instruction == nullptr || instruction->action != Action::kKernel) {
         continue;
       }
-      for (const Instructions& region : instruction.regions) {
-        WriteKernels(region);
+      Dims offsets;
+      for (const auto* slices : {&operation.inputs, &operation.outputs}) {
+        for (const BufferSlice& slice : *slices)
+          offsets.push_back(slice.offset);
       }
+      kernels_[instruction->node] = code_.Add(*instruction, offsets);
     }
   }
 
@@ -160,18 +165,20 @@ class Emitter {
     }
     const Values outputs = ValuesOf(operation.outputs);
     if (instruction.action == Action::kKernel) {
-      EmitLaunch(instruction, inputs, outputs);
+      EmitLaunches(operation, inputs, outputs);
     } else if (instruction.action == Action::kStart) {
       finishers_[&node] = EmitStart(node, inputs, outputs);
     } else if (instruction.action == Action::kDone) {
       finishers_.extract(&node).mapped()();
     } else if (node.Is<GemmOp>()) {
       const GemmOp& gemm = node.As<GemmOp>();
-      builder_.Gemm(inputs[0], inputs[1],
-                    {.transpose_a = gemm.transpose_a,
-                     .transpose_b = gemm.transpose_b,
-                     .out = outputs[0],
-                     .precision = gemm.precision});
+      builder_.Gemm(
+          inputs[0], inputs[1],
+          {.transpose_a = gemm.transpose_a,
+           .transpose_b = gemm.transpose_b,
+           .out = outputs[0],
+           .bias = inputs.size() > 2 ? std::optional(inputs[2]) : std::nullopt,
+           .precision = gemm.precision});
     } else if (node.Is<WriteWindowOp>()) {
       builder_.DynamicUpdateSlice(outputs[0], inputs[0],
                                   absl::MakeSpan(inputs).subspan(1));
@@ -180,20 +187,28 @@ class Emitter {
     }
   }
 
-  void EmitLaunch(const Instruction& kernel, const Values& inputs,
-                  const Values& outputs) {
+  void EmitLaunches(const BufferOperation& operation, const Values& inputs,
+                    const Values& outputs) {
+    const Instruction& kernel = *operation.instruction;
     std::vector<LaunchArgument> arguments;
     for (const Value& input : inputs) arguments.push_back(In(input));
     for (const Value& output : outputs) {
       arguments.push_back(kernel.updated_count() > 0 ? InOut(output)
                                                      : Out(output));
     }
-    const auto& [name, grid] = kernels_.at(kernel.node);
-    builder_.Launch(module_, name, arguments,
-                    {.grid = {grid.blocks},
-                     .block = {grid.threads},
-                     .in_place = kernel.in_place,
-                     .cost = kernel.cost});
+    if (operation.scratch)
+      arguments.push_back(Out(ValueOf(*operation.scratch)));
+    for (const KernelModule::Launch& launch : kernels_.at(kernel.node)) {
+      builder_.NameNext(kernel.node->label);
+      builder_.Launch(module_, launch.name, arguments,
+                      {.grid = {launch.grid.blocks},
+                       .block = {launch.grid.threads},
+                       .in_place = kernel.in_place,
+                       .cost = launch.cost});
+      // A later launch goes on from what the first has left there.
+      if (operation.scratch)
+        arguments.back() = InOut(ValueOf(*operation.scratch));
+    }
   }
 
   Values EmitWithNewOutputs(const Node& node, const Values& inputs) {
@@ -202,18 +217,11 @@ class Emitter {
                                     absl::MakeSpan(inputs).subspan(1),
                                     node.shapes[0].dimensions())};
     }
-    if (node.Is<SortOp>()) {
-      const SortOptions options = {.descending = node.As<SortOp>().descending};
-      if (inputs.size() == 1) return {builder_.Sort(inputs[0], options)};
-      const auto [keys, values] =
-          builder_.SortPairs(inputs[0], inputs[1], options);
-      return {keys, values};
-    }
-    if (node.Is<ScanRowsOp>()) {
-      return {builder_.Scan(node.As<ScanRowsOp>().reduction, inputs[0])};
-    }
-    return {builder_.Reduce(node.As<ReduceRowsOp>().reduction, inputs[0],
-                            {.batch_rank = 1})};
+    const SortOptions options = {.descending = node.As<SortOp>().descending};
+    if (inputs.size() == 1) return {builder_.Sort(inputs[0], options)};
+    const auto [keys, values] =
+        builder_.SortPairs(inputs[0], inputs[1], options);
+    return {keys, values};
   }
 
   void EmitControl(const Node& node, const Values& selector,
@@ -287,7 +295,7 @@ class Emitter {
   Values values_;  // By buffer.
   KernelModule code_;
   Module module_;
-  absl::flat_hash_map<const Node*, KernelModule::Kernel> kernels_;
+  absl::flat_hash_map<const Node*, std::vector<KernelModule::Launch>> kernels_;
   absl::flat_hash_map<const Node*, std::function<void()>> finishers_;
   std::vector<int64_t> channels_;
   int host_programs_ = 0;

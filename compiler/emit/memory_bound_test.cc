@@ -72,7 +72,7 @@ class RandomGraph {
         return builder.AddOne(
             {.op = SortOp{}, .operands = {a}, .shapes = {a.shape()}});
       case 8:
-        return *Scan(Function::kAdd, a, 1);
+        return Scan(Function::kAdd, a, 1);
       case 9:
         return MatMul(a, builder.Zeros(a.shape()));
       case 10:

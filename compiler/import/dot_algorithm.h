@@ -5,7 +5,7 @@
 #define SLUICE_COMPILER_IMPORT_DOT_ALGORITHM_H_
 
 #include "sluice/compiler/import/site.h"
-#include "sluice/compiler/ir/reductions.h"
+#include "sluice/compiler/ir/products.h"
 
 namespace sluice::compiler {
 

@@ -10,6 +10,7 @@
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/reductions.h"
+#include "sluice/compiler/ir/scatters.h"
 #include "sluice/compiler/ir/views.h"
 
 namespace sluice::compiler {
@@ -140,15 +141,15 @@ Tensors Scatter(const Site& site) {
           ? TypeOfLongSums(indexing, arrays[0], updates[0])
           : std::nullopt;
   if (!wide) {
-    return Update(arrays, updates, std::move(map), offsets, kind, combiner);
+    return ParallelScatter(arrays, updates, map, offsets, kind, combiner);
   }
   const Shape scalar(*wide, {});
   const std::shared_ptr<Graph> add = site.builder.Region(
       {scalar, scalar},
       [](const Tensors& terms) -> Tensors { return {terms[0] + terms[1]}; });
   const Tensors sums =
-      Update({Convert(arrays[0], *wide)}, {Convert(updates[0], *wide)},
-             std::move(map), offsets, kind, add);
+      ParallelScatter({Convert(arrays[0], *wide)}, {Convert(updates[0], *wide)},
+                      map, offsets, kind, add);
   return {Convert(sums[0], arrays[0].type())};
 }
 

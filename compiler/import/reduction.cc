@@ -8,6 +8,7 @@
 #include "absl/types/span.h"
 #include "sluice/compiler/import/dot_algorithm.h"
 #include "sluice/compiler/import/site.h"
+#include "sluice/compiler/ir/products.h"
 #include "sluice/compiler/ir/reductions.h"
 
 namespace sluice::compiler {

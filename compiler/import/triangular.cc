@@ -8,7 +8,7 @@
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/control.h"
-#include "sluice/compiler/ir/reductions.h"
+#include "sluice/compiler/ir/products.h"
 #include "sluice/compiler/ir/views.h"
 
 namespace sluice::compiler {

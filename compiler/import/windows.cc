@@ -15,6 +15,7 @@
 #include "sluice/compiler/import/reduction.h"
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
+#include "sluice/compiler/ir/products.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
 
@@ -99,9 +100,7 @@ std::optional<Tensor> AsScan(const Window& window, Function monoid, Tensor x) {
       std::min(low, high) != 0 || std::max(low, high) != x.dim(axis) - 1) {
     return std::nullopt;
   }
-  const Dims reversed = high > 0 ? spanned : Dims();
-  const std::optional<Tensor> scan = Scan(monoid, Reverse(x, reversed), axis);
-  return scan ? Reverse(*scan, reversed) : scan;
+  return Scan(monoid, x, axis, /*backwards=*/high > 0);
 }
 
 Tensors ReduceWindow(const Site& site) {

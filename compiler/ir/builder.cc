@@ -41,8 +41,7 @@ struct SameNode {
 bool MayShare(const Node& node) {
   return node.regions.empty() &&
          node.Is<ConstantOp, IotaOp, MapOp, ViewOp, ReshapeOp, PadOp,
-                 ConcatenateOp, ReduceOp, UpdateOp, GemmOp, SortOp,
-                 ReduceRowsOp, ScanRowsOp>();
+                 ConcatenateOp, ReduceOp, UpdateOp, GemmOp, SortOp, ScanOp>();
 }
 
 void CheckShape(const Shape& shape) {

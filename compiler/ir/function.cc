@@ -33,4 +33,31 @@ bool IsMonoid(Function function) {
          function == kXor;
 }
 
+double WorkOf(Function function) {
+  using enum Function;
+  switch (function) {
+    case kDivide:
+    case kSqrt:
+    case kRsqrt:
+      return 2;
+    case kExp:
+    case kExpm1:
+    case kLog:
+    case kLog1p:
+    case kTanh:
+      return 16;
+    // These call the C library, which keeps a loop from vectorising.
+    case kAtan2:
+    case kCbrt:
+    case kCos:
+    case kPower:
+    case kRemainder:
+    case kSin:
+    case kTan:
+      return 128;
+    default:
+      return 1;
+  }
+}
+
 }  // namespace sluice::compiler

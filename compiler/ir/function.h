@@ -68,6 +68,9 @@ enum class Function : uint8_t {
 std::string_view NameOf(Function function);
 int ArityOf(Function function);
 
+// Roughly how many additions take as long as one call.
+double WorkOf(Function function);
+
 // Whether it is commutative and associative, and has an identity. A reduction
 // may then combine its elements in any order.
 bool IsMonoid(Function function);

@@ -1,10 +1,10 @@
 // The kinds of node, and the attributes of each.
 //
 // They come in four groups. A kernel can compute any one element of those from
-// IotaOp to ConcatenateOp, so they fuse with their users. ReduceOp and UpdateOp
-// each end a kernel, into which their operands fuse. Those from GemmOp to
-// ScanRowsOp are calls of a library. The rest are control flow, and ways to
-// reach the host.
+// IotaOp to ConcatenateOp, so they fuse with their users. ReduceOp, ScanOp and
+// UpdateOp each give a kernel its loops, and their operands fuse into it. From
+// GemmOp up to WhileOp come the calls of a library. The rest are control flow,
+// and ways to reach the host.
 
 #ifndef SLUICE_COMPILER_IR_OPS_H_
 #define SLUICE_COMPILER_IR_OPS_H_
@@ -125,7 +125,24 @@ struct ReduceOp {
   Dims axes;
   // Without one, the node's region combines the elements.
   std::optional<Function> monoid;
+  // Whether the elements may be combined in any order, not just row-major.
+  bool may_reorder = false;
+  // Above 1, the results have a further, first dimension of this size, and are
+  // partial totals. Each target chooses which elements go into which part.
+  int64_t parts = 1;
   bool operator==(const ReduceOp&) const = default;
+};
+
+// Gives the running totals along the middle axis of [outer, length, inner]. The
+// axis is cut into parts, counted in the direction of the scan. Operands: the
+// array, the totals that the parts start from as [parts, outer, inner], and the
+// monoid's identity.
+struct ScanOp {
+  static constexpr std::string_view kName = "scan";
+  Function monoid;
+  bool backwards = false;
+  int64_t part_length = 0;  // The last part may be shorter.
+  bool operator==(const ScanOp&) const = default;
 };
 
 // Writes into some arrays. Operands: the arrays, an array of updates for each,
@@ -135,10 +152,15 @@ struct UpdateOp {
   static constexpr std::string_view kName = "update";
   ViewMap map;  // Where each update lands.
   UpdateKind kind = UpdateKind::kWindow;
+  // A scatter may have its updates sorted along these dimensions. Two vectors
+  // then come before the offsets: sorted keys, which are equal where updates
+  // collide, and the row-major position that each key came from.
+  Dims sorted_axes;
   bool operator==(const UpdateOp&) const = default;
 };
 
-// Multiplies two matrices, or two batches of them.
+// Multiplies two matrices, or two batches of them. A third operand is a vector
+// that is added to each row.
 struct GemmOp {
   static constexpr std::string_view kName = "gemm";
   bool transpose_a = false;
@@ -152,20 +174,6 @@ struct SortOp {
   static constexpr std::string_view kName = "sort";
   bool descending = false;
   bool operator==(const SortOp&) const = default;
-};
-
-// Reduces each row of a matrix.
-struct ReduceRowsOp {
-  static constexpr std::string_view kName = "reduce_rows";
-  Reduction reduction;
-  bool operator==(const ReduceRowsOp&) const = default;
-};
-
-// Gives the running reduction along each row.
-struct ScanRowsOp {
-  static constexpr std::string_view kName = "scan_rows";
-  Reduction reduction;
-  bool operator==(const ScanRowsOp&) const = default;
 };
 
 // A loop. Operands: the initial state, then what its regions capture. Regions:
@@ -232,11 +240,11 @@ struct RecvOp {
   bool operator==(const RecvOp&) const = default;
 };
 
-using Op = std::variant<ParameterOp, ConstantOp, IotaOp, MapOp, ViewOp,
-                        ReshapeOp, PadOp, ConcatenateOp, ReduceOp, UpdateOp,
-                        GemmOp, SortOp, ReduceRowsOp, ScanRowsOp, WhileOp,
-                        CaseOp, BarrierOp, TransferOp, ReadWindowOp,
-                        WriteWindowOp, HostCallOp, SendOp, RecvOp>;
+using Op =
+    std::variant<ParameterOp, ConstantOp, IotaOp, MapOp, ViewOp, ReshapeOp,
+                 PadOp, ConcatenateOp, ReduceOp, ScanOp, UpdateOp, GemmOp,
+                 SortOp, WhileOp, CaseOp, BarrierOp, TransferOp, ReadWindowOp,
+                 WriteWindowOp, HostCallOp, SendOp, RecvOp>;
 
 }  // namespace sluice::compiler
 

@@ -25,12 +25,6 @@ std::string List(const Dims& dims) {
   return StrCat("{", absl::StrJoin(dims, ","), "}");
 }
 
-std::string_view ReductionName(Reduction reduction) {
-  constexpr std::string_view kNames[] = {"sum", "product", "minimum",
-                                         "maximum"};
-  return kNames[static_cast<int>(reduction)];
-}
-
 std::string Attributes(const ViewMap& map) {
   return StrCat("axes=", List(map.axes), " strides=", List(map.strides),
                 " starts=", List(map.starts),
@@ -56,12 +50,6 @@ std::string Attributes(const ConcatenateOp& op) {
 }
 std::string Attributes(const SortOp& op) {
   return op.descending ? "descending" : "";
-}
-std::string Attributes(const ReduceRowsOp& op) {
-  return StrCat(ReductionName(op.reduction));
-}
-std::string Attributes(const ScanRowsOp& op) {
-  return StrCat(ReductionName(op.reduction));
 }
 std::string Attributes(const SendOp& op) {
   return StrCat("channel=", op.channel);
@@ -93,12 +81,22 @@ std::string Attributes(const PadOp& op) {
 
 std::string Attributes(const ReduceOp& op) {
   return StrCat(op.monoid ? StrCat(NameOf(*op.monoid), " ") : "",
-                "axes=", List(op.axes));
+                "axes=", List(op.axes),
+                op.may_reorder && !op.monoid ? " may_reorder" : "",
+                op.parts > 1 ? StrCat(" parts=", op.parts) : "");
+}
+
+std::string Attributes(const ScanOp& op) {
+  return StrCat(NameOf(op.monoid), op.backwards ? " backwards" : "",
+                " part_length=", op.part_length);
 }
 
 std::string Attributes(const UpdateOp& op) {
   constexpr std::string_view kKinds[] = {"window", "unique_scatter", "scatter"};
-  return StrCat(kKinds[static_cast<int>(op.kind)], " ", Attributes(op.map));
+  return StrCat(kKinds[static_cast<int>(op.kind)], " ", Attributes(op.map),
+                op.sorted_axes.empty()
+                    ? ""
+                    : StrCat(" sorted_axes=", List(op.sorted_axes)));
 }
 
 std::string Attributes(const GemmOp& op) {

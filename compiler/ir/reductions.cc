@@ -1,6 +1,7 @@
 #include "sluice/compiler/ir/reductions.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -11,6 +12,7 @@
 #include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/builder.h"
+#include "sluice/compiler/ir/loops.h"
 #include "sluice/compiler/ir/views.h"
 
 namespace sluice::compiler {
@@ -18,10 +20,18 @@ namespace {
 
 using enum ElementType;
 
-// A generated kernel gives each result to one thread or warp. So a few long
-// rows go to the library, although nothing fuses into that.
-constexpr int64_t kLongRow = 1 << 15;
-constexpr int64_t kFewRows = 16;
+// A user's combiner is applied in row-major order over up to this many
+// elements, which covers the windows of a pooling.
+constexpr int64_t kLargestWindow = 4096;
+
+// Less work than this is over before a second kernel could start.
+constexpr int64_t kSmallestSplit = 1 << 16;
+
+// This many columns, in strips one sector wide, occupy every multiprocessor.
+constexpr int64_t kEnoughColumns = 4096;
+
+// Rows with a multiple of this many elements start on whole vectors.
+constexpr int64_t kAlignedRow = 8;
 
 Tensor Identity(Function monoid, Builder& builder, ElementType type) {
   if (monoid == Function::kMultiply) return Scalar(builder, type, 1);
@@ -46,46 +56,117 @@ Tensor Identity(Function monoid, Builder& builder, ElementType type) {
   return builder.Constant(Shape(type, {}), std::move(bytes));
 }
 
-// The library's name for the reduction, if it can do it on `x`.
-std::optional<Reduction> LibraryReduction(Function monoid, Tensor x) {
-  if (x.size() > INT32_MAX || IsComplex(x.type()) || x.type() == kPred) {
-    return std::nullopt;
+// How many parts to cut each total into.
+int64_t PartsFor(const Loops& loops) {
+  const int64_t results = Iterations(loops, /*serial=*/false);
+  const int64_t terms = Iterations(loops, /*serial=*/true);
+  const int64_t size = results * terms;
+  if (size < kSmallestSplit) return 1;
+  if (loops.back().is_serial) {
+    // Each part of a row gets a block. A row that stays whole can share its
+    // kernel with its users, so it is cut only if much would lie idle.
+    constexpr int64_t kShortestPart = 4096;
+    if (results >= kMultiprocessors ||
+        (size < kLargeArray && terms <= kSmallestSplit)) {
+      return 1;
+    }
+    return std::min(DivideUp(8 * kMultiprocessors, results),
+                    terms / kShortestPart);
   }
-  if (monoid == Function::kAdd) return Reduction::kSum;
-  if (monoid == Function::kMultiply) return Reduction::kProduct;
-  if (monoid == Function::kMinimum) return Reduction::kMinimum;
-  if (monoid == Function::kMaximum) return Reduction::kMaximum;
-  return std::nullopt;
+  // A GPU deals the rows out to the parts in turn. With a multiple of 16 parts,
+  // each round starts on a whole sector, however long the rows are.
+  constexpr int64_t kRound = 16;
+  constexpr int64_t kShortestPart = 128;
+  const bool is_suited =
+      results >= kEnoughColumns && loops.back().extent % kAlignedRow == 0;
+  const bool is_quick = size < 4 * kSmallestSplit && results >= 2 * kWarp;
+  if (is_suited || is_quick || terms < 32 * kRound) return 1;
+  const int64_t parts =
+      std::min(kSmallestSplit / results, terms / kShortestPart);
+  return std::max(kRound, parts / kRound * kRound);
 }
 
-// Arranges a factor as [batch, outer, inner], or as [batch, inner, outer] if
-// that is less work. The flag says that it is the second.
-std::pair<Tensor, bool> AsMatrices(Tensor x, const Dims& batch,
-                                   const Dims& outer, const Dims& inner) {
-  const auto arrange = [&](const Dims& rows, const Dims& columns) {
-    const auto size = [&](const Dims& axes) {
-      return Product(Pick(x.dims(), axes));
-    };
-    const Dims matrix = {size(rows), size(columns)};
-    return Reshape(Transpose(x, Join(Join(batch, rows), columns)),
-                   size(batch) == 1 ? matrix : Join({size(batch)}, matrix));
-  };
-  // How hard it is to make: no work, a copy of rows, or a transposition.
-  const auto effort = [](Tensor arranged) {
-    if (arranged.node->Is<ReshapeOp>()) arranged = arranged.node->operands[0];
-    const Node& node = *arranged.node;
-    if (!node.Is<ViewOp>() || ContiguousStart(node)) return 0;
-    for (int i = arranged.rank(); i-- > 0;) {
-      if (arranged.dim(i) == 1) continue;
-      return node.As<ViewOp>().map.axes[i] == node.operands[0].rank() - 1 ? 1
-                                                                          : 2;
+// Adds a reduction of `arrays`, and a second one if the first is in parts.
+Tensors AddReduction(ReduceOp op, const std::shared_ptr<Graph>& combiner,
+                     Tensors arrays, const Tensors& initial) {
+  const Dims all = arrays[0].dims();
+  const Dims kept = Pick(all, OtherAxes(std::ssize(all), op.axes));
+  if (op.may_reorder) op.parts = PartsFor(LoopsOver(all, op.axes));
+  while (true) {
+    Node node = {.op = op, .operands = arrays};
+    if (combiner != nullptr) node.regions = {combiner};
+    for (const Tensor& start : initial) {
+      node.operands.push_back(start);
+      node.shapes.emplace_back(start.type(),
+                               op.parts > 1 ? Join({op.parts}, kept) : kept);
     }
-    return 0;
-  };
-  const Tensor plain = arrange(outer, inner);
-  const Tensor transposed = arrange(inner, outer);
-  if (effort(transposed) < effort(plain)) return {transposed, true};
-  return {plain, false};
+    arrays = arrays[0].builder().Add(std::move(node));
+    if (std::exchange(op.parts, 1) == 1) return arrays;
+    op.axes = {0};
+  }
+}
+
+// Where the innermost of several reduced axes make short runs, this returns the
+// others. Reducing those first reads whole rows instead of scattered runs.
+Dims AxesToReduceFirst(const Dims& dims, const Dims& axes) {
+  constexpr int64_t kLongRun = 256;
+  constexpr int64_t kFewestTerms = 32;
+  Dims outer = axes;
+  int64_t run = 1;
+  for (int64_t axis = std::ssize(dims); axis-- > 0;) {
+    if (std::erase(outer, axis) == 0 && dims[axis] > 1) break;
+    run *= dims[axis];
+  }
+  const bool gains = run > 1 && run < kLongRun &&
+                     run % (2 * kAlignedRow) != 0 &&
+                     Product(dims) >= kSmallestSplit &&
+                     Product(Pick(dims, outer)) >= kFewestTerms;
+  return gains ? outer : Dims();
+}
+
+// If the combiner is that of JAX's argmax or argmin, this returns one that
+// finds the same index in any order, even among several NaNs.
+std::shared_ptr<Graph> ArgmaxInAnyOrder(const Graph& combiner,
+                                        const Tensors& arrays) {
+  if (arrays.size() != 2 || IsComplex(arrays[0].type())) return nullptr;
+  Tensor indices = arrays[1];
+  if (indices.node->Applies(Function::kConvert))
+    indices = indices.node->operands[0];
+  if (!indices.node->Is<IotaOp>()) return nullptr;
+  bool matches = false;
+  const std::shared_ptr<Graph> graph = arrays[0].builder().Region(
+      ShapesOf(combiner.parameters), [&](const Tensors& p) -> Tensors {
+        // The builder gives the same node for the same function of `p`.
+        Tensors given = MapGraph(combiner, p, combiner.results);
+        const Tensor is_nan = ~Equal(p[0], p[0]);
+        const Tensor is_earlier = Less(p[1], p[3]);
+        const Tensor wins_tie = Equal(p[0], p[2]) & is_earlier;
+        for (const Tensor& beats : {Less(p[0], p[2]), Less(p[2], p[0])}) {
+          matches =
+              given == Tensors{Select(beats | is_nan, p[0], p[2]),
+                               Select(beats | is_nan | wins_tie, p[1], p[3])};
+          if (!matches) continue;
+          const Tensor wins =
+              beats | wins_tie | (is_nan & (Equal(p[2], p[2]) | is_earlier));
+          return {Select(wins, p[0], p[2]), Select(wins, p[1], p[3])};
+        }
+        return given;
+      });
+  return matches ? graph : nullptr;
+}
+
+// How long the parts of a scan over [outer, length, inner] are. Cutting it
+// reads the array a second time, which pays only if a GPU would lie idle.
+int64_t PartLengthFor(const Dims& dims) {
+  const int64_t length = dims[1];
+  const int64_t strips = dims[0] * DivideUp(dims[2], 2 * kAlignedRow);
+  if (strips >= kMultiprocessors || Product(dims) < 4 * kSmallestSplit)
+    return length;
+  // With no more than this, the parts' totals take fewer bytes than one part.
+  const auto most = static_cast<int64_t>(std::sqrt(length / 48));
+  const int64_t parts =
+      std::clamp<int64_t>(most, 1, DivideUp(4 * kMultiprocessors, strips));
+  return RoundUp(DivideUp(length, parts), 2 * kAlignedRow);
 }
 
 }  // namespace
@@ -123,20 +204,18 @@ Tensor Reduce(Function monoid, Tensor x, const Dims& axes) {
   const int64_t rows = Product(dims);
   if (rows == x.size()) return Reshape(x, dims);
   const Tensor wide = Convert(x, Widened(x.type()));
-  Node node = {.shapes = {Shape(wide.type(), dims)}};
-  const std::optional<Reduction> library = LibraryReduction(monoid, x);
-  if (library && rows > 0 && rows <= kFewRows && x.size() >= rows * kLongRow) {
-    node.op = ReduceRowsOp{*library};
-    node.operands = {
-        Reshape(Transpose(wide, Join(kept, OtherAxes(x.rank(), kept))),
-                {rows, x.size() / rows})};
-  } else {
-    const Tensor identity = Identity(monoid, x.builder(), wide.type());
-    if (x.size() == 0) return Broadcast(Convert(identity, x.type()), dims, {});
-    node.op = ReduceOp{axes, monoid};
-    node.operands = {wide, identity};
+  const Tensor identity = Identity(monoid, x.builder(), wide.type());
+  if (x.size() == 0) return Broadcast(Convert(identity, x.type()), dims, {});
+  const Dims first = AxesToReduceFirst(x.dims(), axes);
+  if (!first.empty()) {
+    const Tensor runs =
+        Reshape(Reduce(monoid, wide, first),
+                {rows, x.size() / rows / Product(Pick(x.dims(), first))});
+    return Convert(Reshape(Reduce(monoid, runs, {1}), dims), x.type());
   }
-  return Convert(x.builder().AddOne(std::move(node)), x.type());
+  return Convert(
+      AddReduction({axes, monoid, true}, nullptr, {wide}, {identity})[0],
+      x.type());
 }
 
 bool IsIdentity(Function monoid, Tensor x) {
@@ -168,101 +247,44 @@ Tensors Reduce(const std::shared_ptr<Graph>& combiner, Tensors arrays,
     return {IsIdentity(*monoid, starts[0]) ? total
                                            : Map(*monoid, {total, starts[0]})};
   }
-  Node node = {.op = ReduceOp{axes}, .operands = arrays, .regions = {combiner}};
-  for (const Tensor& start : starts) {
-    node.operands.push_back(start);
-    node.shapes.emplace_back(start.type(), dims);
-  }
-  return arrays[0].builder().Add(std::move(node));
+  const std::shared_ptr<Graph> argmax = ArgmaxInAnyOrder(*combiner, arrays);
+  const bool may_reorder =
+      argmax != nullptr || Product(Pick(all, axes)) > kLargestWindow;
+  return AddReduction({.axes = axes, .may_reorder = may_reorder},
+                      argmax != nullptr ? argmax : combiner, arrays, starts);
 }
 
-std::optional<Tensor> Scan(Function monoid, Tensor x, int64_t axis) {
+Tensor Scan(Function monoid, Tensor x, int64_t axis, bool backwards) {
+  const int64_t length = x.dim(axis);
+  if (x.size() == 0 || length == 1) return x;
   if (monoid == Function::kAdd && IsComplex(x.type())) {
-    const std::optional<Tensor> real = Scan(monoid, RealPart(x), axis);
-    const std::optional<Tensor> imaginary =
-        Scan(monoid, ImaginaryPart(x), axis);
-    if (real && imaginary) return MakeComplex(*real, *imaginary);
+    return MakeComplex(Scan(monoid, RealPart(x), axis, backwards),
+                       Scan(monoid, ImaginaryPart(x), axis, backwards));
   }
-  const std::optional<Reduction> library = LibraryReduction(monoid, x);
-  if (!library) return std::nullopt;
-  const int64_t last = x.rank() - 1;
-  const Tensor rows = Convert(SwapAxes(x, axis, last), Widened(x.type()));
-  const Tensor scanned = x.builder().AddOne({.op = ScanRowsOp{*library},
-                                             .operands = {rows},
-                                             .shapes = {rows.shape()}});
-  return SwapAxes(Convert(scanned, x.type()), axis, last);
-}
-
-Tensor Dot(Tensor a, Tensor b, ElementType type, const DotOptions& options) {
-  const auto& [a_batch, b_batch, a_summed, b_summed, precision] = options;
-  const Dims a_kept = OtherAxes(a.rank(), Join(a_batch, a_summed));
-  const Dims b_kept = OtherAxes(b.rank(), Join(b_batch, b_summed));
-  const Dims batch = Pick(a.dims(), a_batch);
-  const Dims summed = Pick(a.dims(), a_summed);
-  Require(
-      batch == Pick(b.dims(), b_batch) && summed == Pick(b.dims(), b_summed),
-      "the dimensions of the factors do not match");
-  const Dims rows = Pick(a.dims(), a_kept);
-  const Dims columns = Pick(b.dims(), b_kept);
-  const Dims dims = Join(Join(batch, rows), columns);
-  if (a.size() == 0 || b.size() == 0) return a.builder().Zeros({type, dims});
-
-  if (IsComplex(type)) {
-    const auto dot = [&](Tensor x, Tensor y) {
-      return Dot(x, y, PartOf(type), options);
-    };
-    return MakeComplex(
-        dot(RealPart(a), RealPart(b)) - dot(ImaginaryPart(a), ImaginaryPart(b)),
-        dot(RealPart(a), ImaginaryPart(b)) +
-            dot(ImaginaryPart(a), RealPart(b)));
+  const int64_t outer = Product(Pick(x.dims(), Range(0, axis)));
+  const int64_t inner = x.size() / outer / length;
+  const Tensor wide =
+      Reshape(Convert(x, Widened(x.type())), {outer, length, inner});
+  const int64_t part_length = PartLengthFor(wide.dims());
+  const int64_t parts = DivideUp(length, part_length);
+  const Tensor identity = Identity(monoid, x.builder(), wide.type());
+  Tensor starts = Broadcast(identity, {1, outer, inner}, {});
+  if (parts > 1) {
+    // No part starts from the total of the last.
+    const int64_t covered = (parts - 1) * part_length;
+    const Tensor whole =
+        SliceAxis(wide, 1, backwards ? length - covered : 0, covered);
+    const Tensor totals = Reduce(
+        monoid, Reshape(whole, {outer, parts - 1, part_length, inner}), {2});
+    const Tensor running =
+        Scan(monoid, backwards ? Reverse(totals, {1}) : totals, 1);
+    starts = Concatenate({starts, SwapAxes(running, 0, 1)}, 0);
   }
-
-  // Products of a batch of vectors are too small for the library, and bound by
-  // memory, so they gain more from fusing.
-  const int64_t count = Product(batch);
-  const int64_t m = Product(rows);
-  const int64_t n = Product(columns);
-  const int64_t k = Product(summed);
-  const bool uses_gemm = IsReal(type) && k > 1 && m * n > 1 &&
-                         (count == 1 || (m > 1 && n > 1)) &&
-                         std::max({count, m, n, k}) <= INT32_MAX;
-  const bool keeps_16_bits = uses_gemm && a.type() == b.type() &&
-                             BitWidth(a.type()) == 16 && IsReal(a.type()) &&
-                             (type == a.type() || type == kF32);
-  ElementType sums = keeps_16_bits ? type : Widened(type);
-  if (IsReal(type) && (a.type() == kF64 || b.type() == kF64)) sums = kF64;
-  if (!keeps_16_bits) {
-    a = Convert(a, sums);
-    b = Convert(b, sums);
-  }
-
-  if (uses_gemm) {
-    const auto [left, transpose_a] = AsMatrices(a, a_batch, a_kept, a_summed);
-    const auto [right, transpose_b] = AsMatrices(b, b_batch, b_summed, b_kept);
-    const Tensor product = a.builder().AddOne(
-        {.op = GemmOp{transpose_a, transpose_b, precision},
-         .operands = {left, right},
-         .shapes = {Shape(sums, count == 1 ? Dims{m, n} : Dims{count, m, n})}});
-    return Convert(Reshape(product, dims), type);
-  }
-
-  // Any other product is a reduction over an array of all the terms, which
-  // fuses. The sum runs innermost if the larger factor is stored that way.
-  const bool sum_last = a.size() > b.size() ? Contains(a_summed, a.rank() - 1)
-                                            : Contains(b_summed, b.rank() - 1);
-  const int64_t k_axis = sum_last ? 3 : n > 1 ? 2 : 1;
-  Dims terms = {count, m, n};
-  terms.insert(terms.begin() + k_axis, k);
-  const auto spread = [&](Tensor x, const Dims& order, int64_t size,
-                          int64_t axis) {
-    return Broadcast(Reshape(Transpose(x, order), {count, size, k}), terms,
-                     {0, axis < k_axis ? axis : axis + 1, k_axis});
-  };
-  const Tensor products =
-      spread(a, Join(Join(a_batch, a_kept), a_summed), m, 1) *
-      spread(b, Join(Join(b_batch, b_kept), b_summed), n, 2);
-  return Convert(Reshape(Reduce(Function::kAdd, products, {k_axis}), dims),
-                 type);
+  const Tensor scanned =
+      x.builder().AddOne({.op = ScanOp{monoid, backwards, part_length},
+                          .operands = {wide, starts, identity},
+                          .shapes = {wide.shape()}});
+  return Convert(Reshape(scanned, x.dims()), x.type());
 }
 
 }  // namespace sluice::compiler

@@ -1,4 +1,7 @@
-// Makes reductions, scans and matrix products, and picks which go to a library.
+// Makes reductions and running totals.
+//
+// One with too few results to occupy a GPU is cut into parts, whose totals a
+// second node combines. The cuts depend only on the shape, so results repeat.
 
 #ifndef SLUICE_COMPILER_IR_REDUCTIONS_H_
 #define SLUICE_COMPILER_IR_REDUCTIONS_H_
@@ -8,7 +11,6 @@
 #include <optional>
 
 #include "sluice/compiler/ir/graph.h"
-#include "sluice/thunks/program_builder.h"
 
 namespace sluice::compiler {
 
@@ -21,26 +23,16 @@ std::optional<Function> MonoidOf(const Graph& combiner);
 
 Tensor Reduce(Function monoid, Tensor x, const Dims& axes);
 
-// Combines the elements in row-major order, unless the combiner is a monoid.
+// Combines the elements in row-major order, unless there are more than
+// 4,096 of them or the order is known to make no difference.
 Tensors Reduce(const std::shared_ptr<Graph>& combiner, Tensors arrays,
                const Tensors& initial, const Dims& axes);
 
 // Whether `x` is known to be the monoid's identity.
 bool IsIdentity(Function monoid, Tensor x);
 
-// The running reduction along an axis, if the library has it.
-std::optional<Tensor> Scan(Function monoid, Tensor x, int64_t axis);
-
-struct DotOptions {
-  Dims a_batch;
-  Dims b_batch;
-  Dims a_summed;
-  Dims b_summed;
-  GemmPrecision precision = GemmPrecision::kFull;
-};
-
-// The result has the batch dimensions, then a's others, then b's.
-Tensor Dot(Tensor a, Tensor b, ElementType type, const DotOptions& options);
+// The running totals along an axis, which go from its end if `backwards`.
+Tensor Scan(Function monoid, Tensor x, int64_t axis, bool backwards = false);
 
 }  // namespace sluice::compiler
 

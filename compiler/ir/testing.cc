@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "sluice/compiler/ir/reductions.h"
+#include "sluice/compiler/ir/products.h"
 
 namespace sluice::compiler {
 

@@ -46,8 +46,10 @@ bool HasRightCounts(const Node& node) {
            regions == (node.As<ReduceOp>().monoid ? 0 : 1);
   }
   if (node.Is<UpdateOp>()) {
+    const size_t sorting = node.As<UpdateOp>().sorted_axes.empty() ? 0 : 2;
     return results > 0 && regions <= 1 &&
-           operands == 2 * results + node.view_map()->offset_axes.size();
+           operands ==
+               2 * results + sorting + node.view_map()->offset_axes.size();
   }
   if (node.Is<WhileOp>()) {
     return operands >= results &&
@@ -67,8 +69,10 @@ bool HasRightCounts(const Node& node) {
   }
   if (node.Is<ViewOp>())
     return operands == 1 + node.view_map()->offset_axes.size();
-  if (node.Is<ReshapeOp, ReduceRowsOp, ScanRowsOp>()) return operands == 1;
-  if (node.Is<PadOp, GemmOp>()) return operands == 2;
+  if (node.Is<ReshapeOp>()) return operands == 1;
+  if (node.Is<PadOp>()) return operands == 2;
+  if (node.Is<ScanOp>()) return operands == 3;
+  if (node.Is<GemmOp>()) return operands == 2 || operands == 3;
   return operands > 0;
 }
 
@@ -86,7 +90,7 @@ bool HasRightShapes(const Node& node) {
     return std::ssize(map.axes) == node.shapes[0].rank() &&
            std::ssize(map.starts) == operands[0].rank();
   }
-  const size_t kept = node.Is<BarrierOp, TransferOp, SortOp, ScanRowsOp>()
+  const size_t kept = node.Is<BarrierOp, TransferOp, SortOp, ScanOp>()
                           ? node.shapes.size()
                           : node.updated_count();
   return std::ranges::equal(node.shapes.begin(), node.shapes.begin() + kept,
@@ -117,10 +121,9 @@ void VerifyRegion(const Node& owner, size_t which, bool is_placed) {
 }
 
 void VerifyPlacement(const Node& node) {
-  const bool computes =
-      !ContiguousStart(node) &&
-      node.Is<MapOp, ViewOp, PadOp, ConcatenateOp, ReduceOp, UpdateOp, GemmOp,
-              SortOp, ReduceRowsOp, ScanRowsOp>();
+  const bool computes = !ContiguousStart(node) &&
+                        node.Is<MapOp, ViewOp, PadOp, ConcatenateOp, ReduceOp,
+                                UpdateOp, GemmOp, SortOp, ScanOp>();
   if (!computes) return;
   const auto on_device = [](MemoryKind kind) {
     return kind == MemoryKind::kDevice;

@@ -246,7 +246,7 @@ Tensor Concatenate(Tensors parts, int64_t axis) {
 
 Tensors Update(const Tensors& arrays, const Tensors& updates, ViewMap map,
                const Tensors& offsets, UpdateKind kind,
-               std::shared_ptr<Graph> combiner) {
+               std::shared_ptr<Graph> combiner, const Sorting& sorting) {
   Require(!arrays.empty() && arrays.size() == updates.size(),
           "each array needs one update");
   for (size_t i = 0; i < arrays.size(); ++i) {
@@ -257,9 +257,10 @@ Tensors Update(const Tensors& arrays, const Tensors& updates, ViewMap map,
   }
   if (updates[0].size() == 0 || arrays[0].size() == 0) return arrays;
   Normalise(map, updates[0].dims(), arrays[0], offsets);
-  Node node = {.op = UpdateOp{std::move(map), kind},
+  Node node = {.op = UpdateOp{std::move(map), kind, sorting.axes},
                .shapes = ShapesOf(arrays)};
-  for (const Tensors* group : {&arrays, &updates, &offsets}) {
+  for (const Tensors* group :
+       {&arrays, &updates, &sorting.keys_and_positions, &offsets}) {
     node.operands.insert(node.operands.end(), group->begin(), group->end());
   }
   if (combiner != nullptr) node.regions.push_back(std::move(combiner));

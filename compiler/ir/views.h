@@ -37,10 +37,17 @@ Tensor Pad(Tensor x, Tensor filler, const Dims& low, const Dims& high,
            const Dims& interior);
 Tensor Concatenate(Tensors parts, int64_t axis);
 
+// The sorted order of a scatter's updates, as UpdateOp describes it.
+struct Sorting {
+  Dims axes;
+  Tensors keys_and_positions;
+};
+
 // See UpdateOp. With no combiner, updates replace elements.
 Tensors Update(const Tensors& arrays, const Tensors& updates, ViewMap map,
                const Tensors& offsets, UpdateKind kind,
-               std::shared_ptr<Graph> combiner = nullptr);
+               std::shared_ptr<Graph> combiner = nullptr,
+               const Sorting& sorting = {});
 Tensor DynamicUpdateSlice(Tensor x, Tensor window, const Tensors& starts);
 
 // For each axis of the array, the largest offset that keeps a view of `dims`

@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "sluice/compiler/ir/scatters.h"
 #include "sluice/compiler/ir/views.h"
 #include "sluice/compiler/memory/locations.h"
 #include "sluice/thunks/kinds/array_op_thunk.h"
@@ -16,15 +18,11 @@ namespace {
 
 using Kind = BufferOperation::Kind;
 
-// The working memory that the builder gives to a sort, a scan or a reduction.
-Shape ScratchShape(const Node& node, const Shape& input, const Shape& output) {
+// The working memory that the builder gives to a sort.
+Shape ScratchShape(const Shape& input, const Shape& output) {
   using internal::ArrayOpConfig;
-  using enum ArrayOpConfig::Kind;
   const ArrayOpConfig config =
-      internal::MeasureArrayOp(node.Is<SortOp>()       ? kSort
-                               : node.Is<ScanRowsOp>() ? kScan
-                                                       : kReduce,
-                               input, output);
+      internal::MeasureArrayOp(ArrayOpConfig::Kind::kSort, input, output);
   // The builder refuses an array that is too large.
   if (config.input_count() > ArrayOpConfig::kMaxElements) return U8({0});
   return U8({static_cast<int64_t>(config.scratch_bytes())});
@@ -88,6 +86,9 @@ class GraphAssigner {
               ? locations_.TakeOver(output, instruction.inputs[i], instruction)
               : locations_.Allocate(output, instruction));
     }
+    if (const std::optional<Shape> sums = PartialSumsShape(*instruction.node)) {
+      operation.scratch = locations_.NewTemporary(*sums);
+    }
     return operation;
   }
 
@@ -103,8 +104,7 @@ class GraphAssigner {
     }
     if (!instruction.node->Is<ReadWindowOp>()) {
       operation.scratch = locations_.NewTemporary(
-          ScratchShape(*instruction.node, operation.inputs[0].shape,
-                       operation.outputs[0].shape));
+          ScratchShape(operation.inputs[0].shape, operation.outputs[0].shape));
     }
     return operation;
   }
@@ -203,7 +203,7 @@ void ReturnResults(const Computation& computation, Locations& locations,
 }  // namespace
 
 bool MakesItsOwnOutputs(const Node& node) {
-  return node.Is<ReadWindowOp, SortOp, ReduceRowsOp, ScanRowsOp>();
+  return node.Is<ReadWindowOp, SortOp>();
 }
 
 BufferAssignment AssignBuffers(const Computation& computation) {

@@ -53,7 +53,7 @@ struct BufferOperation {
   // A Done repeats its Start's, and a branch or a loop has just its selector.
   BufferSlices inputs;
   BufferSlices outputs;
-  std::optional<BufferSlice> scratch;  // A library's working memory.
+  std::optional<BufferSlice> scratch;  // The thunk's working memory.
 
   uint32_t pattern = 0;  // What a fill repeats.
 

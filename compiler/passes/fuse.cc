@@ -12,16 +12,14 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "sluice/compiler/base/refusal.h"
+#include "sluice/compiler/ir/members.h"
 #include "sluice/compiler/ir/splats.h"
 #include "sluice/compiler/ir/views.h"
 
 namespace sluice::compiler {
 namespace {
 
-// These keep a kernel within a launch's limits, and quick to compile.
-constexpr size_t kMostInputs = 64;
-constexpr size_t kMostOutputs = 16;
-constexpr size_t kMostOperations = 1000;
+// A launch takes no more than this.
 constexpr size_t kMostArguments = 256;
 
 // The most work for one element that is worth repeating, to avoid storing it.
@@ -42,34 +40,6 @@ bool IsOnlyIndexing(const Node& node) {
           std::ranges::all_of(
               node.operands | std::views::drop(1),
               [](Tensor offset) { return offset.rank() == 0; }));
-}
-
-// Work is counted in additions.
-double WorkOf(Function function) {
-  using enum Function;
-  switch (function) {
-    case kDivide:
-    case kSqrt:
-    case kRsqrt:
-      return 2;
-    case kExp:
-    case kExpm1:
-    case kLog:
-    case kLog1p:
-    case kTanh:
-      return 16;
-    // These call the C library, which keeps a loop from vectorising.
-    case kAtan2:
-    case kCbrt:
-    case kCos:
-    case kPower:
-    case kRemainder:
-    case kSin:
-    case kTan:
-      return 128;
-    default:
-      return 1;
-  }
 }
 
 double WorkPerElement(const Node& node) {
@@ -144,7 +114,6 @@ class Fuser {
     for (std::optional<Draft>& draft : drafts_) {
       if (!draft) continue;
       if (draft->instruction.action == Action::kKernel) {
-        ListInputs(draft->instruction);
         Summarise(*draft);
       }
       instructions.push_back(std::move(draft->instruction));
@@ -185,7 +154,7 @@ class Fuser {
   void Decide(Node& node, int position) {
     if (IsFusible(node)) return DecideFusible(node, position);
     for (const Tensor& result : node.results()) ServeFromMemory(result);
-    if (node.Is<ReduceOp, UpdateOp>()) {
+    if (node.Is<ReduceOp, ScanOp, UpdateOp>()) {
       AddKernel(node, position);
     } else if (node.Is<BarrierOp>()) {
       AddInstruction(Action::kAlias, node, position);
@@ -297,11 +266,10 @@ class Fuser {
   }
 
   void AddKernel(Node& root, int position) {
-    Draft& kernel = drafts_[position].emplace(
+    drafts_[position].emplace(
         Draft{{Action::kKernel, &root, {}, root.results()}});
     for (size_t i = 0; i < root.updated_count(); ++i) {
       RequireStored(root.operands[i], position);
-      kernel.instruction.inputs.push_back(root.operands[i]);
     }
     AddMember(root, {position, Demand::kSameIndex, 1});
   }
@@ -344,31 +312,13 @@ class Fuser {
     return indexings_.try_emplace({outer, &node, operand}, next).first->second;
   }
 
-  // The order is that of a walk from the root, so that kernels which compute
-  // the same expression come to the same text.
-  static void ListInputs(Instruction& kernel) {
-    absl::flat_hash_set<Tensor> seen;
-    Tensors stack(kernel.node->operands.rbegin(),
-                  kernel.node->operands.rend() - kernel.updated_count());
-    while (!stack.empty()) {
-      const Tensor x = stack.back();
-      stack.pop_back();
-      if (!seen.insert(x).second) continue;
-      if (kernel.members.contains(x.node)) {
-        stack.insert(stack.end(), x.node->operands.rbegin(),
-                     x.node->operands.rend());
-      } else {
-        kernel.inputs.push_back(x);
-      }
-    }
-    if (kernel.inputs.size() + kernel.outputs.size() > kMostArguments) {
-      Unsupported(kernel.node->label, " has too many operands");
-    }
-  }
-
   // Works out a finished kernel's cost, and whether it may work in place.
   static void Summarise(Draft& draft) {
     Instruction& kernel = draft.instruction;
+    kernel.inputs = InputsOf(kernel);
+    if (kernel.inputs.size() + kernel.outputs.size() >= kMostArguments) {
+      Unsupported(kernel.node->label, " has too many operands");
+    }
     const int64_t iterations = IterationsOf(*kernel.node);
     kernel.in_place = IsFusible(*kernel.node);
     kernel.cost = 1 + draft.work / 2 + iterations;

@@ -1,8 +1,12 @@
 // What kernels need on a GPU.
 
 #define FUNCTION static __device__ __forceinline__
-#define VECTOR_LOOP
-#define SHORT_LOOP
+
+// An array stays in registers only if the loops that index it are unrolled.
+#define VECTOR_LOOP _Pragma("unroll")
+#define SHORT_LOOP VECTOR_LOOP
+#define LEVEL_LOOP VECTOR_LOOP
+#define ALIGNED
 
 FUNCTION int OnesIn(u64 x) { return __popcll(x); }
 FUNCTION int ZerosBefore(u64 x) { return __clzll(x); }
@@ -44,15 +48,4 @@ FUNCTION f64 Power(f64 x, f64 y) {
     power = 1 / power;
   }
   return is_exact ? power : pow(x, y);
-}
-
-// Returns the `x` of the thread `gap` lanes further on. All threads of the warp
-// must call it.
-template <typename T>
-FUNCTION T FromLaterLane(T x, int gap) {
-  u32 words[(sizeof(T) + 3) / 4] = {};
-  memcpy(words, &x, sizeof(x));
-  for (u32& word : words) word = __shfl_down_sync(~0U, word, gap);
-  memcpy(&x, words, sizeof(x));
-  return x;
 }

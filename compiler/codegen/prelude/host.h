@@ -13,6 +13,9 @@
 #define SHORT_LOOP _Pragma("GCC ivdep")
 #endif
 
+#define LEVEL_LOOP
+#define ALIGNED alignas(64)
+
 #define UNARY(name)                  \
   extern "C" f64 name(f64) noexcept; \
   extern "C" f32 name##f(f32) noexcept;

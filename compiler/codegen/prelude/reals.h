@@ -48,6 +48,16 @@ FUNCTION bool IsFinite(T x) {
   return x - x == 0;
 }
 
+// Adds x to `sum`, and what that rounds away to `lost`.
+template <RealType T>
+FUNCTION void AddExactly(T& sum, T& lost, T x) {
+  const T before = sum;
+  sum += x;
+  const T added = sum - before;
+  const T error = (before - (sum - added)) + (x - added);
+  lost += error == error ? error : T(0);
+}
+
 // A NaN wins, and -0 is less than +0.
 ON_REALS Maximum(T a, T b) {
   const Word<T> first = BitCast<Word<T>>(b > a ? b : a);

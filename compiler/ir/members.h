@@ -1,0 +1,28 @@
+// Walks the nodes that a kernel computes.
+
+#ifndef SLUICE_COMPILER_IR_MEMBERS_H_
+#define SLUICE_COMPILER_IR_MEMBERS_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "sluice/compiler/ir/instruction.h"
+
+namespace sluice::compiler {
+
+// These keep a kernel within a launch's limits, and quick to compile.
+inline constexpr size_t kMostInputs = 64;
+inline constexpr size_t kMostOutputs = 16;
+inline constexpr size_t kMostOperations = 1000;
+
+// The members that the outputs need, each after its operands.
+std::vector<Node*> MembersInOrder(const Instruction& kernel);
+
+// The arrays that the kernel updates, and then the values that it reads. The
+// order is that of a walk, so that kernels which compute the same expression
+// come to the same text.
+Tensors InputsOf(const Instruction& kernel);
+
+}  // namespace sluice::compiler
+
+#endif  // SLUICE_COMPILER_IR_MEMBERS_H_
