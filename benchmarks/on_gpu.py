@@ -1,4 +1,4 @@
-"""Offloading on a GPU, beside XLA's CUDA backend, PyTorch and the driver."""
+"""Kernels and offloading on a GPU, beside XLA's CUDA backend, PyTorch and the driver."""
 
 import functools
 import os
@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import gpu_programs
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -212,4 +213,52 @@ def direct() -> Iterator[Row]:
         )
 
 
-CASES = [round_trip, time_to_return, training, training_beside_torch, direct]
+def kernels() -> Iterator[Row]:
+    """The programs that gpu_counts.py counts."""
+    generator = np.random.default_rng(0)
+
+    def sample(x: Any) -> Any:
+        if x.dtype == np.int32:
+            return generator.integers(x.size // 8, size=x.shape, dtype=x.dtype)
+        scale = x.shape[0] ** -0.5 if x.ndim == 2 else 1
+        return (scale * generator.standard_normal(x.shape, np.float32)).astype(
+            x.dtype
+        )
+
+    size, block = (
+        (gpu_programs.SIZE, (8, 1024))
+        if _IS_REAL
+        else ((128, 100), (1, 16, 64))
+    )
+    for dtype, tolerance in [("float32", 1e-2), ("bfloat16", 0.2)][
+        : 1 + _IS_REAL
+    ]:
+        for program in [
+            *gpu_programs.kernels(jnp.dtype(dtype), *size),
+            gpu_programs.block_gradient(jnp.dtype(dtype), *block),
+        ]:
+            arguments = jax.tree.map(sample, program.arguments)
+            calls = [
+                _waiting(
+                    functools.partial(
+                        jax.jit(program.function),
+                        *jax.device_put(arguments, jax.devices(platform)[0]),
+                    )
+                )
+                for platform in ("sluice", _XLA)
+            ]
+            agree(
+                *(jax.tree.map(np.float32, call()) for call in calls), tolerance
+            )
+            ours, theirs = interleave(*calls, rounds=5 if _IS_REAL else 1)
+            yield Row(f"{program.name}, {dtype}", ours, theirs, _PEER, 1)
+
+
+CASES = [
+    kernels,
+    round_trip,
+    time_to_return,
+    training,
+    training_beside_torch,
+    direct,
+]

@@ -21,6 +21,12 @@ using absl::StrAppendFormat;
 using absl::StrCat;
 using absl::StrFormat;
 
+struct StepRange {
+  std::string start;
+  std::string end;
+  int64_t stride;
+};
+
 // A team of one leaves when it has no work. A larger one must still take part
 // in its block's exchanges, so it has `is_live` unset and touches no element.
 class TeamWriter {
@@ -111,12 +117,13 @@ class TeamWriter {
 
   // Makes all the loads that can come before the passes.
   std::string LoadAhead(LoopSet not_with) {
-    const Scope::Ids fixed =
-        LoadsFor(body_.AllRoots(), /*is_serial=*/false, not_with);
-    std::string text = vectors_.Declare(fixed) + vectors_.Load(scope_, fixed);
+    const Scope::Ids roots =
+        body_.scan ? body_.passes[0].roots : body_.AllRoots();
+    const Scope::Ids fixed = LoadsFor(roots, /*is_serial=*/false, not_with);
+    std::string text =
+        vectors_.Declare(fixed) + If("is_live", vectors_.Load(scope_, fixed));
     if (!plan_.holds_all) return text;
-    const Scope::Ids held =
-        LoadsFor(body_.AllRoots(), /*is_serial=*/true, not_with);
+    const Scope::Ids held = LoadsFor(roots, /*is_serial=*/true, not_with);
     if (held.empty()) return text;
     return StrCat(text, vectors_.Declare(held, plan_.slots),
                   ForSlots(InSlot(vectors_.Load(scope_, held, "slot"))));
@@ -124,22 +131,26 @@ class TeamWriter {
 
   // A member's steps. A scan's part is a range of them, and a reduction's parts
   // take turns in such a way that neighbouring threads stay side by side.
-  SerialLoop Steps() const {
-    SerialLoop loop = {"step", plan_.slots, "member", StrCat(plan_.steps),
-                       plan_.members};
-    if (body_.parts == 1) return loop;
+  StepRange Steps() const {
+    StepRange steps = {"member", StrCat(plan_.steps), plan_.members};
+    if (body_.parts == 1) return steps;
     if (body_.scan) {
       const int64_t length =
           body_.scan->part_length / (plan_.is_row ? plan_.width : 1);
-      loop.start = StrFormat("part * %d + member", length);
-      loop.end =
+      steps.start = StrFormat("part * %d + member", length);
+      steps.end =
           StrFormat("Minimum<Index>((part + 1) * %d, %d)", length, plan_.steps);
-      return loop;
+      return steps;
     }
-    loop.start = plan_.is_row ? StrFormat("part * %d + member", plan_.members)
-                              : StrFormat("member * %d + part", body_.parts);
-    loop.step *= body_.parts;
-    return loop;
+    steps.start = plan_.is_row ? StrFormat("part * %d + member", plan_.members)
+                               : StrFormat("member * %d + part", body_.parts);
+    steps.stride *= body_.parts;
+    return steps;
+  }
+
+  std::string DeclareStep() const {
+    return StrFormat("const Index step = %s + slot * %d;\n", Steps().start,
+                     Steps().stride);
   }
 
   // Declares the serial loops' counters, from `step`.
@@ -162,11 +173,8 @@ class TeamWriter {
 
   // Runs the statements if the member has a step in this slot.
   std::string InSlot(std::string_view statements) const {
-    const SerialLoop steps = Steps();
-    return If(
-        StrFormat("const Index step = %s + slot * %d; is_live && step < %s",
-                  steps.start, steps.step, steps.end),
-        StrCat(StepCounters(), statements));
+    return If("", DeclareStep() + If("is_live && step < " + Steps().end,
+                                     StrCat(StepCounters(), statements)));
   }
 
   // Runs statements that vary with no serial loop, for each result of the team.
@@ -201,6 +209,8 @@ class TeamWriter {
     } else {
       for (const LoopPass& pass : body_.passes) text += Pass(pass);
     }
+    // A result may overwrite an input that all the members have read.
+    if (!is_alone() && !body_.final_stores.empty()) text += "__syncwarp();\n";
     return text + If("is_live && member == 0", ForResults(body_.final_stores));
   }
 
@@ -217,13 +227,25 @@ class TeamWriter {
     } else if (plan_.holds_all) {
       text += ForSlots(InSlot(step) + totals.EndIteration("slot"));
     } else {
-      // Unrolling a short step keeps several loads in flight.
+      // All members go through the full slots together, so that their accesses
+      // stay side by side. Unrolling a short step keeps several loads in
+      // flight.
       constexpr size_t kShortStep = 32;
-      SerialLoop steps = Steps();
-      steps.pragma =
+      const int64_t full = plan_.steps / Steps().stride;
+      const SerialLoop slots = {
+          "slot",
+          full,
+          "0",
+          StrCat(full),
+          1,
           StrCat("#pragma unroll ",
-                 inner.Needed(pass.roots).size() <= kShortStep ? 4 : 1, "\n");
-      text += If("is_live", totals.Repeat(steps, StepCounters() + step));
+                 inner.Needed(pass.roots).size() <= kShortStep ? 4 : 1, "\n")};
+      text +=
+          If("is_live",
+             totals.Repeat(slots, StrCat(DeclareStep(), StepCounters(), step)));
+      if (full < plan_.slots)
+        text +=
+            If("", StrCat("const Index slot = ", full, ";\n", InSlot(step)));
     }
     totals.Publish(scope_, lane_of_result());
     return StrCat(text, totals.Collect(),
@@ -269,13 +291,26 @@ class TeamWriter {
     const Scope::Ids& roots = body_.passes[0].roots;
     const std::string& type = scan.total.type;
     const std::string width = StrCat(plan_.width);
-    std::string text = DeclareCarried(scan, lanes_of_results());
-    text += ForResults({scan.total.initial},
-                       StrFormat("carried[%s] = v%d;\n", lane_of_result(),
-                                 scan.total.initial));
+    const auto across = [&](std::string_view mine) {
+      return StrFormat(
+          "%1$s all;\nconst %1$s before = ScanTeam<%2$d, %3$d, %1$s>(%4$s, "
+          "%5$s, all, shared, "
+          "[](%1$s a, %1$s b) { return %6$s(a, b); });\n",
+          type, plan_.members, plan_.gap, mine, scan.identity, scan.function);
+    };
+    // The first member finds where the part starts from, and tells the others.
+    const std::string results = StrCat(lanes_of_results());
+    std::string text = StrCat(
+        DeclareCarried(scan, lanes_of_results()),
+        StrFormat("__shared__ %s shared[%d];\n", type,
+                  plan_.grid.threads / kWarp * plan_.gap),
+        LaneLoop(results, StrCat("carried[lane] = ", scan.identity, ";\n")),
+        If("member == 0",
+           ForResults({scan.total.initial},
+                      StrFormat("carried[%s] = v%d;\n", lane_of_result(),
+                                scan.total.initial))),
+        LaneLoop(results, across("carried[lane]") + "carried[lane] = all;\n"));
     text += BeforeSteps(roots);
-    StrAppendFormat(&text, "__shared__ %s shared[%d];\n", type,
-                    plan_.grid.threads / kWarp * plan_.gap);
 
     const Scope::Ids loads = LoadsFor(roots, /*is_serial=*/true);
     std::string round = StrCat(
@@ -285,13 +320,6 @@ class TeamWriter {
     round += InSlot(load + vectors_.Lanes(scope_, {scan.total.term},
                                           StrFormat("running[lane] = v%d;\n",
                                                     scan.total.term)));
-    const auto across = [&](std::string_view mine) {
-      return StrFormat(
-          "%1$s all;\nconst %1$s before = ScanTeam<%2$d, %3$d, "
-          "%1$s>(running[%4$s], %5$s, all, shared, "
-          "[](%1$s a, %1$s b) { return %6$s(a, b); });\n",
-          type, plan_.members, plan_.gap, mine, scan.identity, scan.function);
-    };
     const std::string finish =
         StrCat("running[lane] = ",
                CarriedWith(scan, lane_of_result(),
@@ -304,9 +332,10 @@ class TeamWriter {
           LaneLoop(width, StrFormat("if (lane > 0) running[lane] = "
                                     "%s(running[lane - 1], running[lane]);\n",
                                     scan.function)),
-          across(StrCat(plan_.width - 1)), LaneLoop(width, finish), carry);
+          across(StrCat("running[", plan_.width - 1, "]")),
+          LaneLoop(width, finish), carry);
     } else {
-      round += LaneLoop(width, StrCat(across("lane"), finish, carry));
+      round += LaneLoop(width, StrCat(across("running[lane]"), finish, carry));
     }
     scope_.Redirect(scan.total.result, "running[lane]");
     return text +

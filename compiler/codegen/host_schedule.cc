@@ -31,16 +31,29 @@ constexpr double kCostlyWork = 16;
 // C++ compiler's time for each, and lets the processor overlap iterations.
 constexpr double kWorkOfOneLoop = 192;
 
+constexpr int64_t kShortestTile = 16;
+
 double WorkOfAll(const Body& body, const Scope::Ids& ids) {
   double work = 0;
   for (const int id : ids) work += body.statements[id].work;
   return work;
 }
 
+// The loop that is vectorised. Rows too short for that go side by side instead.
+int InnerLoop(const Body& body) {
+  const int last = static_cast<int>(body.loops.size()) - 1;
+  const bool has_short_rows = last > 0 && body.loops[last].is_serial &&
+                              body.loops[last].extent < kShortestTile &&
+                              !body.loops[last - 1].is_serial &&
+                              body.loops[last - 1].extent >= kShortestTile &&
+                              !body.passes[0].totals.empty();
+  return has_short_rows ? last - 1 : last;
+}
+
 // A parallel loop along which an input lies in order, where it does not along
 // the innermost. Without one, this gives kNoLoop.
 int TransposedLoop(const Body& body) {
-  const int last = static_cast<int>(body.loops.size()) - 1;
+  const int last = InnerLoop(body);
   for (const Statement& load : body.statements) {
     if (!load.is_access() || std::abs(load.address.StrideAlong(last)) <= 1)
       continue;
@@ -54,9 +67,9 @@ int TransposedLoop(const Body& body) {
 
 // How much of the innermost loop the host takes at a time.
 int64_t TileOf(const Body& body) {
-  const int64_t extent = body.loops.back().extent;
-  if (body.loops.back().is_serial) {
-    if ((!body.may_reorder && !body.scan) || extent < 16) return 1;
+  const int64_t extent = body.loops[InnerLoop(body)].extent;
+  if (body.loops[InnerLoop(body)].is_serial) {
+    if ((!body.may_reorder && !body.scan) || extent < kShortestTile) return 1;
     return extent % 64 == 0 || extent > 256 ? 64 : 16;
   }
   // Totals should stay in the L1 cache, as should the lines of a transposed
@@ -78,13 +91,13 @@ class HostWriter {
  public:
   HostWriter(const Body& body, int64_t tile, int64_t stack_bytes)
       : body_(body),
-        last_(static_cast<int>(body.loops.size()) - 1),
-        is_row_(body.loops.back().is_serial),
+        inner_(InnerLoop(body)),
+        is_row_(body.loops[inner_].is_serial),
         serial_(body.SerialLoops()),
         tile_(tile),
         stack_bytes_(stack_bytes),
         scope_(body) {
-    for (int i = 0; i <= last_; ++i) {
+    for (int i = 0; i < std::ssize(body.loops); ++i) {
       if (!body.loops[i].is_serial) continue;
       serial_loops_.push_back(i);
       if (cut_ == Affine::kNoLoop ||
@@ -118,18 +131,18 @@ class HostWriter {
     const auto add = [&](int i) {
       counters.push_back({StrCat("i", i), body_.loops[i].extent});
     };
-    for (int i = 0; i < last_; ++i) {
+    for (int i = 0; i < inner_; ++i) {
       if (!body_.loops[i].is_serial && i != transposed) add(i);
     }
     if (!is_row_)
       counters.push_back(
-          {"first", DivideUp(body_.loops[last_].extent, tile_), tile_});
+          {"first", DivideUp(body_.loops[inner_].extent, tile_), tile_});
     if (transposed != Affine::kNoLoop) add(transposed);
     return counters;
   }
 
   std::string Width() const {
-    const int64_t extent = body_.loops[last_].extent;
+    const int64_t extent = body_.loops[inner_].extent;
     return extent % tile_ == 0
                ? StrCat("const Index width = ", tile_, ";\n")
                : StrFormat(
@@ -142,15 +155,15 @@ class HostWriter {
                     std::string_view after) const {
     if (roots.empty()) return "";
     return LaneLoop("width",
-                    StrCat("const Index i", last_, " = first + lane;\n",
+                    StrCat("const Index i", inner_, " = first + lane;\n",
                            scope.Write(roots), after),
-                    body_.loops[last_].extent <= 8);
+                    body_.loops[inner_].extent <= 8);
   }
 
   // Runs statements that vary with no serial loop, for each result of the item.
   std::string ForResults(const Scope::Ids& roots, std::string_view after) {
     if (is_row_) return StrCat(scope_.Write(roots), after);
-    const std::string fixed = scope_.Hoist(roots, OnlyLoop(last_));
+    const std::string fixed = scope_.Hoist(roots, OnlyLoop(inner_));
     return fixed + Lanes(scope_, roots, after);
   }
 
@@ -189,18 +202,18 @@ class HostWriter {
                         std::string_view after) {
     const Scope::Ids needed = scope.Needed(roots);
     double left = WorkOfAll(body_, needed);
-    std::vector<int> last_user(body_.statements.size(), kNoStatement);
+    std::vector<int> inner_user(body_.statements.size(), kNoStatement);
     for (const int id : needed) {
       const Statement& statement = body_.statements[id];
-      for (const int used : statement.expression.uses) last_user[used] = id;
-      if (statement.stored != kNoStatement) last_user[statement.stored] = id;
+      for (const int used : statement.expression.uses) inner_user[used] = id;
+      if (statement.stored != kNoStatement) inner_user[statement.stored] = id;
     }
     std::string text;
     Scope::Ids piece;
     double work = 0;
     for (const int id : needed) {
       const Statement& statement = body_.statements[id];
-      if (tile_ < 16 || statement.kind != Statement::Kind::kValue ||
+      if (tile_ < kShortestTile || statement.kind != Statement::Kind::kValue ||
           statement.bytes == 0 || scope.IsAtHand(id))
         continue;
       piece.push_back(id);
@@ -208,7 +221,7 @@ class HostWriter {
       left -= statement.work;
       if (work < kWorkOfOneLoop || left < kWorkOfOneLoop / 2) continue;
       std::erase_if(piece, [&](int done) {
-        return last_user[done] <= id && std::ranges::count(roots, done) == 0;
+        return inner_user[done] <= id && std::ranges::count(roots, done) == 0;
       });
       text += LanesInto(scope, piece);
       piece.clear();
@@ -219,8 +232,8 @@ class HostWriter {
 
   SerialLoop LoopNumbered(int i) const {
     const int64_t extent = body_.loops[i].extent;
-    const int64_t step = i == last_ ? tile_ : 1;
-    SerialLoop loop = {i == last_ ? "first" : StrCat("i", i),
+    const int64_t step = i == inner_ ? tile_ : 1;
+    SerialLoop loop = {i == inner_ ? "first" : StrCat("i", i),
                        DivideUp(extent, step), "0", StrCat(extent), step};
     if (body_.parts == 1 || i != cut_) return loop;
     loop.iterations = DivideUp(loop.iterations, body_.parts);
@@ -265,7 +278,7 @@ class HostWriter {
 
   // What comes before the serial loops of a pass.
   std::string BeforeLoops(const Scope::Ids& roots) {
-    std::string text = scope_.Hoist(roots, serial_ | OnlyLoop(last_));
+    std::string text = scope_.Hoist(roots, serial_ | OnlyLoop(inner_));
     if (!is_row_ && serial_ != 0)
       text += LanesInto(scope_, scope_.WorthKeeping(roots, serial_));
     return text;
@@ -295,8 +308,9 @@ class HostWriter {
     LoopSet inside = serial_;
     for (const int i : serial_loops_) {
       inside &= ~OnlyLoop(i);
-      starts.push_back(
-          i == last_ ? Width() : inner.Hoist(roots, inside | OnlyLoop(last_)));
+      starts.push_back(i == inner_
+                           ? Width()
+                           : inner.Hoist(roots, inside | OnlyLoop(inner_)));
     }
     std::string nest = LongLanes(inner, roots, saves + totals.AddTerms());
     for (size_t i = starts.size(); i-- > 0;) {
@@ -320,16 +334,16 @@ class HostWriter {
     std::vector<Counter> counters;
     for (const int i : serial_loops_)
       counters.push_back(
-          {i == last_ ? "first" : StrCat("i", i), body_.loops[i].extent});
+          {i == inner_ ? "first" : StrCat("i", i), body_.loops[i].extent});
     std::string step = TakeApart("done", counters);
     if (is_row_) {
       absl::StrAppendFormat(&step,
                             "const Index width = Minimum<Index>(%d, "
                             "Minimum<Index>(%d - first, length - done));\n",
-                            tile_, body_.loops[last_].extent);
+                            tile_, body_.loops[inner_].extent);
     }
     Scope inner = scope_;
-    step += inner.Hoist(roots, OnlyLoop(last_));
+    step += inner.Hoist(roots, OnlyLoop(inner_));
     StrAppend(&step, "ALIGNED ", scan.total.type, " running[", tile_, "];\n",
               Lanes(inner, {scan.total.term},
                     StrFormat("running[lane] = v%d;\n", scan.total.term)));
@@ -351,7 +365,7 @@ class HostWriter {
   }
 
   const Body& body_;
-  const int last_;
+  const int inner_;
   const bool is_row_;  // The innermost loop is serial.
   const LoopSet serial_;
   const int64_t tile_;

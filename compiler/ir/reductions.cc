@@ -106,8 +106,9 @@ Tensors AddReduction(ReduceOp op, const std::shared_ptr<Graph>& combiner,
   }
 }
 
-// Where the innermost of several reduced axes make short runs, this returns the
-// others. Reducing those first reads whole rows instead of scattered runs.
+// Where the innermost of several reduced axes make runs that are out of step
+// with the sectors, this returns the others. Reducing those first reads whole
+// rows instead of scattered runs.
 Dims AxesToReduceFirst(const Dims& dims, const Dims& axes) {
   constexpr int64_t kLongRun = 256;
   constexpr int64_t kFewestTerms = 32;
@@ -117,10 +118,10 @@ Dims AxesToReduceFirst(const Dims& dims, const Dims& axes) {
     if (std::erase(outer, axis) == 0 && dims[axis] > 1) break;
     run *= dims[axis];
   }
-  const bool gains = run > 1 && run < kLongRun &&
-                     run % (2 * kAlignedRow) != 0 &&
-                     Product(dims) >= kSmallestSplit &&
-                     Product(Pick(dims, outer)) >= kFewestTerms;
+  const bool gains =
+      run > 1 && run % (run < kLongRun ? 2 * kAlignedRow : kAlignedRow) != 0 &&
+      Product(dims) >= kSmallestSplit &&
+      Product(Pick(dims, outer)) >= kFewestTerms;
   return gains ? outer : Dims();
 }
 

@@ -76,6 +76,26 @@ Dims LargestOffsets(const ViewMap& map, const Dims& dims,
   return largest;
 }
 
+std::optional<Dims> BroadcastAxes(const Node& node) {
+  if (!node.Is<ViewOp>() || node.operands.size() > 1) return std::nullopt;
+  const ViewMap& map = node.As<ViewOp>().map;
+  const Dims dims = DimsOf(node.shapes[0]);
+  Dims spread;
+  int64_t previous = kNoAxis;
+  int64_t size = 1;
+  for (int64_t i = 0; i < std::ssize(dims); ++i) {
+    if (map.axes[i] == kNoAxis) {
+      spread.push_back(i);
+      continue;
+    }
+    if (map.axes[i] <= previous || map.strides[i] != 1) return std::nullopt;
+    previous = map.axes[i];
+    size *= dims[i];
+  }
+  if (size != node.operands[0].size()) return std::nullopt;
+  return spread;
+}
+
 std::optional<int64_t> ContiguousStart(const Node& node) {
   if (node.Is<ReshapeOp>()) return 0;
   if (!node.Is<ViewOp>()) return std::nullopt;

@@ -55,6 +55,10 @@ Tensor DynamicUpdateSlice(Tensor x, Tensor window, const Tensors& starts);
 Dims LargestOffsets(const ViewMap& map, const Dims& dims,
                     const Dims& array_dims);
 
+// If the node only repeats all of its operand, this returns the dimensions
+// along which it does.
+std::optional<Dims> BroadcastAxes(const Node& node);
+
 // If the node is a reshape, or a view of consecutive elements, returns where in
 // its operand they start. Such a node needs no memory of its own.
 std::optional<int64_t> ContiguousStart(const Node& node);

@@ -15,6 +15,8 @@
 #include "sluice/compiler/ir/members.h"
 #include "sluice/compiler/ir/splats.h"
 #include "sluice/compiler/ir/views.h"
+#include "sluice/compiler/passes/epilogues.h"
+#include "sluice/compiler/passes/merge.h"
 
 namespace sluice::compiler {
 namespace {
@@ -353,7 +355,9 @@ Instructions FuseGraph(const Graph& graph) { return Fuser(graph).Run(); }
 }  // namespace
 
 void Fuse(Computation& computation, const CompileOptions& options) {
+  FoldEpilogues(computation, options);
   computation.instructions = FuseGraph(*computation.graph);
+  MergeKernels(computation, options);
 }
 
 }  // namespace sluice::compiler

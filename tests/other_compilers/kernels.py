@@ -1,18 +1,14 @@
 """Kernels that other compilers generate, with inputs and right answers."""
 
-import functools
-import mmap
-import re
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import jax
-import jax_plugins.xla_cuda13 as plugin
 import numpy as np
 import triton
 import triton.language as tl
-from jax.experimental import topologies
+import xla_gpu
 from triton.backends.compiler import GPUTarget
 
 _RANDOM = np.random.default_rng(0)
@@ -123,48 +119,9 @@ def triton_product(sm=80):
     )
 
 
-@functools.cache
-def _xla_h100():
-    """A device to compile for, from the description in XLA's own library."""
-    library = Path(plugin.__file__).with_name("xla_cuda_plugin.so")
-    last = b'device_description_str: "NVIDIA H100 80GB HBM3"'
-    with (
-        library.open("rb") as file,
-        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
-    ):
-        end = data.find(last) + len(last)
-        text = data[data.rfind(b"gpu_device_info {", 0, end) : end].decode()
-    return topologies.get_topology_desc(
-        "h100", "cuda", target_config=text, topology="1x1x1"
-    ).devices[0]
-
-
 def _from_xla(function, x, expected):
-    sharding = jax.sharding.make_single_device_sharding(_xla_h100())
-    argument = jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        # Triton brings the two parts of the CUDA toolkit that XLA needs.
-        tools = Path(triton.__file__).parent / "backends/nvidia"
-        (folder / "nvvm").mkdir()
-        (folder / "nvvm/libdevice").symlink_to(tools / "lib")
-        (folder / "bin").symlink_to(tools / "bin")
-        jax.jit(function).lower(argument).compile(
-            {
-                "xla_gpu_autotune_level": 0,
-                "xla_gpu_cuda_data_dir": name,
-                "xla_dump_to": name,
-                "xla_dump_emitter_re": "ptx",
-            }
-        )
-        (ptx,) = (file.read_text() for file in folder.glob("*.ptx"))
-        (thunks,) = folder.glob("*.thunk_sequence.txt")
-        ((kernel, grid, block, shared),) = re.findall(
-            r"kernel=(\w+).*blocks: {(.*?)}.*block: {(.*?)}.*shmem_bytes=(\d+)",
-            thunks.read_text(),
-        )
-    grid, block = ([int(n) for n in text.split(",")] for text in (grid, block))
-    return Kernel(ptx, kernel, grid, block, int(shared), [x], expected)
+    (k,) = xla_gpu.compile_for_h100(function, x).launches
+    return Kernel(k.ptx, k.name, k.grid, k.block, k.shared_bytes, [x], expected)
 
 
 def xla_softmax():
