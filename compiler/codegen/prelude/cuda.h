@@ -7,6 +7,7 @@
 #define SHORT_LOOP VECTOR_LOOP
 #define LEVEL_LOOP VECTOR_LOOP
 #define ALIGNED
+#define SETTLE(totals)
 
 FUNCTION int OnesIn(u64 x) { return __popcll(x); }
 FUNCTION int ZerosBefore(u64 x) { return __clzll(x); }

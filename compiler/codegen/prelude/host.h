@@ -14,7 +14,12 @@
 #endif
 
 #define LEVEL_LOOP
+#define NOT_INLINED __attribute__((noinline))
 #define ALIGNED alignas(64)
+
+// Makes a finished total go through memory. GCC 12 otherwise loses the totals of
+// one vectorised loop if the next one uses them.
+#define SETTLE(totals) asm("" : "+m"(totals))
 
 #define UNARY(name)                  \
   extern "C" f64 name(f64) noexcept; \
