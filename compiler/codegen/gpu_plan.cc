@@ -22,9 +22,7 @@ constexpr int64_t kEnoughThreads = kMultiprocessors * 1024;
 // A team repeats only while this many elements are being loaded at one time.
 constexpr int64_t kEnoughInFlight = 1 << 18;
 
-// With a block of kLargestTeam, a thread has 128 registers.
-constexpr int64_t kLargestTeam = 512;
-constexpr int64_t kMostHeldWords = 104;
+// Holding more than this leaves room for few threads.
 constexpr int64_t kUsualHeldWords = 48;
 
 // The warps of a team exchange their totals through this much shared memory.
@@ -56,13 +54,13 @@ class TeamPlanner {
     ListSteps(vectors);
     ChooseRepeats();
     ListTeams(vectors);
-    ChooseMembers();
-    ChooseBlocks();
     if (plan_.is_row && body_.may_reorder && plan_.step_counters.size() == 1 &&
-        !vectors.is_ragged() && plan_.steps >= kSectorBytes &&
+        !vectors.is_ragged() && plan_.steps > kSectorBytes / 2 &&
         RowsAreMisaligned()) {
       plan_.misaligned = main_;
     }
+    ChooseMembers();
+    ChooseBlocks();
     return std::move(plan_);
   }
 
@@ -215,40 +213,73 @@ class TeamPlanner {
            kLargestTeam / kWarp * gap * bytes <= kMostExchangedBytes;
   }
 
-  void ChooseMembers() {
+  // How many neighbouring threads it takes to cover that many bytes.
+  int64_t ThreadsFor(int64_t bytes) const {
+    return DivideUp(bytes, plan_.width * main().bytes);
+  }
+
+  // The least team that reads whole sectors. Several short rows share a warp,
+  // so that few threads idle and a sector where two rows meet is read once.
+  int64_t FewestMembers() const {
+    constexpr int64_t kUsualSlots = 8;
+    const int64_t most =
+        std::min(kWarp / plan_.gap, PowerOfTwoFrom(part_steps_));
+    if (!plan_.is_row ||
+        (RowsAreMisaligned() && plan_.misaligned == kNoStatement))
+      return most;
+    const int64_t bytes =
+        plan_.misaligned == kNoStatement ? 4 * kSectorBytes : kSectorBytes;
+    return std::min(
+        most, std::max(ThreadsFor(bytes),
+                       PowerOfTwoFrom(DivideUp(part_steps_, kUsualSlots))));
+  }
+
+  // Doubles the team while the GPU lacks threads, or a member lacks registers.
+  void GrowTeam(bool wants_to_hold) {
     int64_t& members = plan_.members;
     int64_t& gap = plan_.gap;
+    // A strip that straddles sectors wastes less if it is wider.
+    const bool is_large =
+        body_.Iterations(true) * body_.Iterations(false) >= kLargeArray;
+    const bool can_be_wide =
+        !is_large ||
+        plan_.teams >= kMultiprocessors * ThreadsFor(2 * kSectorBytes);
+    const int64_t narrowest = ThreadsFor(
+        RowsAreMisaligned() && can_be_wide ? 2 * kSectorBytes : kSectorBytes);
+    const bool may_fit =
+        DivideUp(part_steps_ * std::min(gap, narrowest), kLargestTeam) *
+            words_ <=
+        kMostHeldWords;
+    const auto lacks_registers = [&] {
+      return wants_to_hold && may_fit &&
+             DivideUp(part_steps_, members) * words_ > kUsualHeldWords;
+    };
+    // A larger team would waste sectors at the ends of short rows.
+    const bool is_short =
+        plan_.misaligned != kNoStatement && part_steps_ < 4 * kWarp;
+    const int64_t enough = is_short ? kEnoughThreads / 4 : kEnoughThreads;
+    while (2 * members <= part_steps_ && CanExchange(2 * members, gap) &&
+           (plan_.teams * members < enough || lacks_registers())) {
+      if (members * gap == kLargestTeam) {
+        // Narrow strips of columns are slower, so they are a last resort.
+        const bool lacks_blocks = plan_.teams < kMultiprocessors * gap;
+        if (gap <= narrowest || !(lacks_blocks || lacks_registers())) return;
+        gap /= 2;
+      }
+      members *= 2;
+    }
+  }
+
+  void ChooseMembers() {
     const bool wants_to_hold =
         body_.passes.size() > 1 || (plan_.repeats > 1 && !body_.scan);
-    const auto words = [&] { return DivideUp(part_steps_, members) * words_; };
     if (may_share()) {
-      gap = std::min(kWarp, PowerOfTwoFrom(side_by_side_));
-      members = std::min(kWarp / gap, PowerOfTwoFrom(part_steps_));
-      const int64_t narrowest =
-          DivideUp(kSectorBytes, plan_.width * main().bytes);
-      const auto can_narrow = [&] { return gap > narrowest; };
-      const auto lacks_registers = [&] {
-        return wants_to_hold && words() > kUsualHeldWords;
-      };
-      const bool may_fit =
-          DivideUp(part_steps_ * std::min(gap, narrowest), kLargestTeam) *
-              words_ <=
-          kMostHeldWords;
-      while (2 * members <= part_steps_ && CanExchange(2 * members, gap) &&
-             (plan_.teams * members < kEnoughThreads ||
-              (may_fit && lacks_registers()))) {
-        if (members * gap == kLargestTeam) {
-          // Narrow strips are slower, so they are only for want of blocks.
-          if (!can_narrow() || !(plan_.teams < 2 * kMultiprocessors * gap ||
-                                 (may_fit && lacks_registers())))
-            break;
-          gap /= 2;
-        }
-        members *= 2;
-      }
+      plan_.gap = std::min(kWarp, PowerOfTwoFrom(side_by_side_));
+      plan_.members = FewestMembers();
+      GrowTeam(wants_to_hold);
     }
-    if (members == 1) gap = 1;
-    plan_.slots = DivideUp(part_steps_, members);
+    if (plan_.members == 1) plan_.gap = 1;
+    plan_.slots = DivideUp(part_steps_, plan_.members);
     plan_.holds_all =
         wants_to_hold &&
         plan_.slots * std::max<int64_t>(words_, 1) <= kMostHeldWords;

@@ -350,10 +350,30 @@ class TeamWriter {
   Scope scope_;
 };
 
+// Whether elementwise work is best done a row at a time. Without vectors, each
+// warp would ask for a row's own scalars for every few elements.
+bool IsBestByRows(const Body& body, const TeamPlan& plan) {
+  const int loop = plan.vector_loop();
+  const int64_t extent = body.loops[loop].extent;
+  const auto is_of_row = [&](const Statement& load) {
+    return load.kind == Statement::Kind::kLoad && load.expression.loops != 0 &&
+           (load.expression.loops & OnlyLoop(loop)) == 0;
+  };
+  return body.SerialLoops() == 0 && plan.width <= 2 && extent >= 4 * kWarp &&
+         body.Iterations(false) / extent >= 2 * kMultiprocessors &&
+         std::ranges::any_of(body.statements, is_of_row);
+}
+
 }  // namespace
 
 GpuKernel TeamSchedule(const Body& body, const ArgumentOffsets& offsets) {
   const TeamPlan plan = PlanTeams(body, offsets);
+  if (IsBestByRows(body, plan)) {
+    Body by_rows = body;
+    by_rows.loops.back().is_serial = true;
+    by_rows.may_reorder = true;
+    return TeamSchedule(by_rows, offsets);
+  }
   return {plan.grid, TeamWriter(body, plan).Write()};
 }
 

@@ -50,15 +50,17 @@ int InnerLoop(const Body& body) {
   return has_short_rows ? last - 1 : last;
 }
 
-// A short parallel loop along which an input lies in order, where it does not along
-// the innermost. Without one, this gives kNoLoop.
+// A short parallel loop along which an input lies in order, where it does not
+// along the innermost. Without one, this gives kNoLoop.
 int TransposedLoop(const Body& body) {
   const int last = InnerLoop(body);
   for (const Statement& load : body.statements) {
     if (!load.is_access() || std::abs(load.address.StrideAlong(last)) <= 1)
       continue;
     for (int i = 0; i < last; ++i) {
-      if (!body.loops[i].is_serial && body.loops[i].extent <= kShortestTile && load.address.StrideAlong(i) == 1) return i;
+      if (!body.loops[i].is_serial && body.loops[i].extent <= kShortestTile &&
+          load.address.StrideAlong(i) == 1)
+        return i;
     }
   }
   return Affine::kNoLoop;
@@ -70,7 +72,7 @@ int64_t TileOf(const Body& body) {
   if (body.loops[InnerLoop(body)].is_serial) {
     if ((!body.may_reorder && !body.scan) || extent < kShortestTile) return 1;
     if (body.scan) return kShortestTile;
-return extent % 64 == 0 || extent > 256 ? 64 : 16;
+    return extent % 64 == 0 || extent > 256 ? 64 : 16;
   }
   // Totals should stay in the L1 cache, as should the lines of a transposed
   // input until the next item. And several threads need several tiles.
@@ -175,13 +177,17 @@ class HostWriter {
     if (size * statement.bytes > stack_bytes_) return "";
     stack_bytes_ -= size * statement.bytes;
     const std::string name = StrCat("kept", arrays_++);
-    absl::StrAppendFormat(&declarations, "ALIGNED %1$s %2$s_array[%3$d];\n%1$s* const %2$s = %2$s_array;\n", statement.stored_type(), name, size);
+    absl::StrAppendFormat(
+        &declarations,
+        "ALIGNED %1$s %2$s_array[%3$d];\n%1$s* const %2$s = %2$s_array;\n",
+        statement.stored_type(), name, size);
     return StrCat(name, "[", at, "]");
   }
 
   // Writes one loop over the tile, which puts `ids` into arrays that `scope`
   // reads from then on. It may be set apart, as a function of its own.
-  std::string LanesInto(Scope& scope, const Scope::Ids& ids, bool is_apart = false) {
+  std::string LanesInto(Scope& scope, const Scope::Ids& ids,
+                        bool is_apart = false) {
     Scope before = scope;
     std::string text;
     std::string saves;
@@ -194,7 +200,8 @@ class HostWriter {
       scope.Redirect(id, place);
     }
     const std::string loop = Lanes(std::move(before), saved, saves);
-    return text + (is_apart ? StrCat("[=]() NOT_INLINED {\n", loop, "}();\n") : loop);
+    return text +
+           (is_apart ? StrCat("[=]() NOT_INLINED {\n", loop, "}();\n") : loop);
   }
 
   // Like Lanes, but it cuts long work into several loops.
@@ -318,7 +325,8 @@ class HostWriter {
     }
     totals.Publish(scope_, is_row_ || tile_ == 1 ? "0" : "lane");
     // A loop this short is unrolled before it could be vectorised.
-    if (body_.Iterations(true) > 4) nest += totals.ForEach("SETTLE(total$0);\n");
+    if (body_.Iterations(true) > 4)
+      nest += totals.ForEach("SETTLE(total$0);\n");
     return StrCat(text, nest, totals.Collect(),
                   is_row_ ? totals.FoldLanes() : "");
   }
@@ -350,18 +358,22 @@ class HostWriter {
               Lanes(inner, {scan.total.term},
                     StrFormat("running[lane] = v%d;\n", scan.total.term)));
     if (is_row_) {
-      // The tile is scanned by itself, so that tiles need not wait for each other.
-      absl::StrAppendFormat(&step,
-          "for (Index lane = 1; lane < width; ++lane) {\nrunning[lane] = %1$s(running[lane - 1], running[lane]);\n}\n"
-          "const %2$s all = running[width - 1];\n", scan.function, scan.total.type);
+      // The tile is scanned by itself, so that tiles need not wait for each
+      // other.
+      absl::StrAppendFormat(
+          &step,
+          "for (Index lane = 1; lane < width; ++lane) {\nrunning[lane] = "
+          "%1$s(running[lane - 1], running[lane]);\n}\n"
+          "const %2$s all = running[width - 1];\n",
+          scan.function, scan.total.type);
       inner.Redirect(scan.total.result, CarriedWith(scan, at, "running[lane]"));
     } else {
       step += LaneLoop("width", AddToCarried(scan, at, "running[lane]"));
       inner.Redirect(scan.total.result, CarriedWith(scan, at, scan.identity));
     }
-    
+
     step += Lanes(inner, {roots.begin() + 1, roots.end()}, "");
-if (is_row_) step += AddToCarried(scan, at, "all");
+    if (is_row_) step += AddToCarried(scan, at, "all");
     const std::string start =
         body_.parts > 1 ? StrCat("part * ", scan.part_length) : "0";
     return StrFormat(

@@ -17,6 +17,17 @@ inline constexpr int64_t kWarp = 32;
 // Work on this many elements should reach every multiprocessor.
 inline constexpr int64_t kLargeArray = 1'000'000;
 
+// Less work than this is over before a second kernel could start.
+inline constexpr int64_t kSmallestSplit = 1 << 16;
+
+// Rows with a multiple of this many elements start on whole vectors.
+inline constexpr int64_t kAlignedRow = 8;
+
+// The threads that share a result are at most a block of this size, in which
+// each has 128 registers, and can keep its elements in this many.
+inline constexpr int64_t kLargestTeam = 512;
+inline constexpr int64_t kMostHeldWords = 104;
+
 inline int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 inline int64_t RoundUp(int64_t a, int64_t b) { return DivideUp(a, b) * b; }
 

@@ -24,15 +24,6 @@ using enum ElementType;
 // elements, which covers the windows of a pooling.
 constexpr int64_t kLargestWindow = 4096;
 
-// Less work than this is over before a second kernel could start.
-constexpr int64_t kSmallestSplit = 1 << 16;
-
-// This many columns, in strips one sector wide, occupy every multiprocessor.
-constexpr int64_t kEnoughColumns = 4096;
-
-// Rows with a multiple of this many elements start on whole vectors.
-constexpr int64_t kAlignedRow = 8;
-
 Tensor Identity(Function monoid, Builder& builder, ElementType type) {
   if (monoid == Function::kMultiply) return Scalar(builder, type, 1);
   const bool greatest =
@@ -56,54 +47,17 @@ Tensor Identity(Function monoid, Builder& builder, ElementType type) {
   return builder.Constant(Shape(type, {}), std::move(bytes));
 }
 
-// How many parts to cut each total into.
-int64_t PartsFor(const Loops& loops) {
-  const int64_t results = Iterations(loops, /*serial=*/false);
-  const int64_t terms = Iterations(loops, /*serial=*/true);
-  const int64_t size = results * terms;
-  if (size < kSmallestSplit) return 1;
-  if (loops.back().is_serial) {
-    // Each part of a row gets a block. A row that stays whole can share its
-    // kernel with its users, so it is cut only if much would lie idle.
-    constexpr int64_t kShortestPart = 4096;
-    if (results >= kMultiprocessors ||
-        (size < kLargeArray && terms <= kSmallestSplit)) {
-      return 1;
-    }
-    return std::min(DivideUp(8 * kMultiprocessors, results),
-                    terms / kShortestPart);
+Tensors AddReduction(const ReduceOp& op, const std::shared_ptr<Graph>& combiner,
+                     const Tensors& arrays, const Tensors& initial) {
+  const Dims kept =
+      Pick(arrays[0].dims(), OtherAxes(arrays[0].rank(), op.axes));
+  Node node = {.op = op, .operands = arrays};
+  if (combiner != nullptr) node.regions = {combiner};
+  for (const Tensor& start : initial) {
+    node.operands.push_back(start);
+    node.shapes.emplace_back(start.type(), kept);
   }
-  // A GPU deals the rows out to the parts in turn. With a multiple of 16 parts,
-  // each round starts on a whole sector, however long the rows are.
-  constexpr int64_t kRound = 16;
-  constexpr int64_t kShortestPart = 128;
-  const bool is_suited =
-      results >= kEnoughColumns && loops.back().extent % kAlignedRow == 0;
-  const bool is_quick = size < 4 * kSmallestSplit && results >= 2 * kWarp;
-  if (is_suited || is_quick || terms < 32 * kRound) return 1;
-  const int64_t parts =
-      std::min(kSmallestSplit / results, terms / kShortestPart);
-  return std::max(kRound, parts / kRound * kRound);
-}
-
-// Adds a reduction of `arrays`, and a second one if the first is in parts.
-Tensors AddReduction(ReduceOp op, const std::shared_ptr<Graph>& combiner,
-                     Tensors arrays, const Tensors& initial) {
-  const Dims all = arrays[0].dims();
-  const Dims kept = Pick(all, OtherAxes(std::ssize(all), op.axes));
-  if (op.may_reorder) op.parts = PartsFor(LoopsOver(all, op.axes));
-  while (true) {
-    Node node = {.op = op, .operands = arrays};
-    if (combiner != nullptr) node.regions = {combiner};
-    for (const Tensor& start : initial) {
-      node.operands.push_back(start);
-      node.shapes.emplace_back(start.type(),
-                               op.parts > 1 ? Join({op.parts}, kept) : kept);
-    }
-    arrays = arrays[0].builder().Add(std::move(node));
-    if (std::exchange(op.parts, 1) == 1) return arrays;
-    op.axes = {0};
-  }
+  return arrays[0].builder().Add(std::move(node));
 }
 
 // Where the innermost of several reduced axes make runs that are out of step

@@ -1,7 +1,4 @@
 // Makes reductions and running totals.
-//
-// One with too few results to occupy a GPU is cut into parts, whose totals a
-// second node combines. The cuts depend only on the shape, so results repeat.
 
 #ifndef SLUICE_COMPILER_IR_REDUCTIONS_H_
 #define SLUICE_COMPILER_IR_REDUCTIONS_H_
@@ -32,6 +29,8 @@ Tensors Reduce(const std::shared_ptr<Graph>& combiner, Tensors arrays,
 bool IsIdentity(Function monoid, Tensor x);
 
 // The running totals along an axis, which go from its end if `backwards`.
+// If there are too few to occupy a GPU, the axis is cut into parts, and a
+// reduction finds where each part starts.
 Tensor Scan(Function monoid, Tensor x, int64_t axis, bool backwards = false);
 
 }  // namespace sluice::compiler

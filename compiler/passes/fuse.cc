@@ -1,6 +1,7 @@
 #include "sluice/compiler/passes/fuse.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -12,11 +13,13 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "sluice/compiler/base/refusal.h"
+#include "sluice/compiler/ir/loops.h"
 #include "sluice/compiler/ir/members.h"
 #include "sluice/compiler/ir/splats.h"
 #include "sluice/compiler/ir/views.h"
 #include "sluice/compiler/passes/epilogues.h"
 #include "sluice/compiler/passes/merge.h"
+#include "sluice/compiler/passes/split.h"
 
 namespace sluice::compiler {
 namespace {
@@ -28,6 +31,10 @@ constexpr size_t kMostArguments = 256;
 // More is allowed if repeating it reads next to nothing.
 constexpr double kMostRepeatedWork = 4;
 constexpr double kMostRepeatedWorkWithoutReads = 12;
+
+// An array too large for a cache takes longer to store and load again than this
+// much work on one source does.
+constexpr double kMostWorkToSpareMemory = 48;
 
 // Whether a kernel can compute any one of the node's elements by itself.
 bool IsFusible(Node& node) {
@@ -80,6 +87,8 @@ struct ValueFacts {
   // the work for one element, and the elements read for all of them.
   double work = 0;
   double reads = 0;
+  // The arrays that are read, each once, with their shares of `reads`.
+  absl::flat_hash_map<Tensor, double> sources;
 
   bool is_updated = false;  // An UpdateOp would like to overwrite it.
   std::vector<Demand> demands;
@@ -129,7 +138,9 @@ class Fuser {
  private:
   void GatherFacts(Node& node) {
     for (const Tensor& result : node.results()) {
-      facts_[result].reads = IsFusible(node) ? 0 : result.size();
+      ValueFacts& facts = facts_[result];
+      if (IsFusible(node)) continue;
+      facts.reads = facts.sources[result] = result.size();
     }
     if (node.Is<UpdateOp>()) {
       for (size_t i = 0; i < node.shapes.size(); ++i) {
@@ -143,8 +154,19 @@ class Fuser {
     for (const Tensor& operand : node.operands) {
       const ValueFacts& source = facts_.at(operand);
       facts.work += source.work;
-      facts.reads += source.reads * std::min(1.0, size / operand.size());
+      for (const auto& [array, reads] : source.sources) {
+        facts.sources[array] = std::max(
+            facts.sources[array], reads * std::min(1.0, size / operand.size()));
+      }
     }
+    for (const auto& [array, reads] : facts.sources)
+      facts.reads += std::ceil(reads);
+    // Through another view, the same array is another source. Many sources
+    // count as one, which keeps these lists short.
+    constexpr size_t kMostSources = 8;
+    const bool keeps_order = node.Is<MapOp, ReshapeOp>() || BroadcastAxes(node);
+    if (!keeps_order || facts.sources.size() > kMostSources)
+      facts.sources = {{{&node}, facts.reads}};
   }
 
   void RequireStored(Tensor x, int position) {
@@ -227,7 +249,15 @@ class Fuser {
     // writes the value, and reads that for each demand.
     const double count = demands.size();
     const bool moves_less = facts.reads * (count - 1) <= size * (count + 1);
-    return facts.work <= kMostRepeatedWork && moves_less;
+    const bool spares_memory =
+        size >= kLargeArray && facts.reads < 1.5 * size &&
+        std::ranges::all_of(
+            demands,
+            [](const Demand& demand) {
+              return demand.indexing == Demand::kSameIndex;
+            });
+    return moves_less && facts.work <= (spares_memory ? kMostWorkToSpareMemory
+                                                      : kMostRepeatedWork);
   }
 
   // The earliest demand for `x`, if its kernel computes each element exactly
@@ -356,6 +386,7 @@ Instructions FuseGraph(const Graph& graph) { return Fuser(graph).Run(); }
 
 void Fuse(Computation& computation, const CompileOptions& options) {
   FoldEpilogues(computation, options);
+  SplitReductions(computation, options);
   computation.instructions = FuseGraph(*computation.graph);
   MergeKernels(computation, options);
 }

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "sluice/compiler/ir/loops.h"
 #include "sluice/compiler/passes/joint_kernel.h"
 
 namespace sluice::compiler {
@@ -51,6 +52,14 @@ size_t BytesInCommon(const Instruction& first, const Instruction& second) {
   return bytes;
 }
 
+// Whether it only combines the parts of a reduction, which takes less time than
+// its launch.
+bool CombinesParts(const Instruction& kernel) {
+  return std::ranges::all_of(kernel.inputs, [](Tensor x) {
+    return x.node->Is<ReduceOp>() && PartsOf(*x.node) > 1;
+  });
+}
+
 class KernelMerger {
  public:
   KernelMerger(const Graph& graph, const Instructions& instructions) {
@@ -83,8 +92,10 @@ class KernelMerger {
     for (size_t i = second;
          i-- > 0 && second - i <= kLookBack && CanBePassed(merged_[i]);) {
       if (merged_[i].action != Action::kKernel) continue;
-      if (const size_t bytes = BytesInCommon(merged_[i], kernel); bytes > 0)
-        partners.emplace_back(bytes, i);
+      const size_t bytes = BytesInCommon(merged_[i], kernel);
+      const bool are_twins =
+          i + 1 == second && CombinesParts(merged_[i]) && CombinesParts(kernel);
+      if (bytes > 0 || are_twins) partners.emplace_back(bytes, i);
     }
     std::ranges::sort(partners, std::greater());
     for (const auto& [bytes, first] : partners) {

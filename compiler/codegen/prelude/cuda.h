@@ -9,6 +9,11 @@
 #define ALIGNED
 #define SETTLE(totals)
 
+template <typename T>
+FUNCTION T Select(bool which, T a, T b) {
+  return which ? a : b;
+}
+
 FUNCTION int OnesIn(u64 x) { return __popcll(x); }
 FUNCTION int ZerosBefore(u64 x) { return __clzll(x); }
 

@@ -17,8 +17,8 @@
 #define NOT_INLINED __attribute__((noinline))
 #define ALIGNED alignas(64)
 
-// Makes a finished total go through memory. GCC 12 otherwise loses the totals of
-// one vectorised loop if the next one uses them.
+// Makes a finished total go through memory. GCC 12 otherwise loses the totals
+// of one vectorised loop if the next one uses them.
 #define SETTLE(totals) asm("" : "+m"(totals))
 
 #define UNARY(name)                  \
@@ -41,6 +41,19 @@ struct Address {
   void* address;
 };
 // clang-format on
+
+// GCC turns several choices on one condition into branches, and then does not
+// vectorise their loop. So reals are chosen with a mask.
+template <typename T>
+FUNCTION T Select(bool which, T a, T b) {
+  if constexpr (kIsReal<T>) {
+    const Word<T> mask = -Word<T>(which);
+    return BitCast<T>((BitCast<Word<T>>(a) & mask) |
+                      (BitCast<Word<T>>(b) & ~mask));
+  } else {
+    return which ? a : b;
+  }
+}
 
 FUNCTION int OnesIn(u64 x) { return __builtin_popcountll(x); }
 FUNCTION int ZerosBefore(u64 x) { return x == 0 ? 64 : __builtin_clzll(x); }

@@ -3,10 +3,6 @@
 // An integer of 2 or 4 bits is held in a byte, so some are told the width.
 
 template <typename T>
-FUNCTION T Select(bool which, T a, T b) {
-  return which ? a : b;
-}
-template <typename T>
 FUNCTION bool Equal(T a, T b) {
   return a == b;
 }
