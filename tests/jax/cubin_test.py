@@ -100,7 +100,8 @@ def test_carried_source_gets_the_fusion_and_the_stack_that_it_asks_for(cubins):
 def test_a_value_that_two_kernels_compute_is_rounded_alike(cubins, dump):
     def shifted_scores(scores, mask):
         scaled = (scores + mask) * np.float32(128**-0.5)
-        return scaled - scaled.max(1, keepdims=True)
+        # The barrier keeps the two kernels apart.
+        return scaled - lax.optimization_barrier(scaled.max(1, keepdims=True))
 
     mask = np.full((64, 128), -1e30, np.float32)
     same(on("sluice", shifted_scores, mask * 0, mask), np.zeros_like(mask))

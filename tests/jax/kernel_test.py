@@ -119,13 +119,13 @@ def test_an_optimiser_step_is_one_kernel_in_place(dump):
     assert dump.program(step).peak_bytes() == 4 * arguments[0].nbytes
 
 
-def test_softmax_takes_three_kernels(dump):
+def test_softmax_takes_one_kernel(dump):
     def softmax(x):
         return jax.nn.softmax(x * 2 + 1)
 
     x = noise(7, 333)
     close(on("sluice", softmax, x), on("cpu", softmax, x))
-    assert dump.thunks(softmax) == ["launch"] * 3
+    assert dump.thunks(softmax) == ["launch"]
 
 
 def test_a_counted_loop_updates_its_state_in_place(dump):

@@ -91,6 +91,13 @@ ON_REALS ReducePrecision(T x, int exponent_bits, int mantissa_bits) {
   return x != x ? x : BitCast<T>(bits | (BitCast<Bits>(x) & kSign));
 }
 
+// Copying the sign changes nothing. It keeps GCC 12 from dropping this rounding
+// when it vectorises a conversion back to f64.
+FUNCTION f32 RoundToFloat(f64 x) {
+  const u32 sign = u32(BitCast<u64>(x) >> 32) & 0x80000000;
+  return BitCast<f32>(BitCast<u32>(f32(x)) | sign);
+}
+
 // A real number saturates an integer, and NaN gives 0.
 template <typename To, typename From>
 FUNCTION To Convert(From x) {
@@ -106,6 +113,8 @@ FUNCTION To Convert(From x) {
     // give -0. The sum turns that into +0.
     const To real = To(x);
     return real + To(0);
+  } else if constexpr (kIsReal<To> && sizeof(To) < sizeof(From)) {
+    return RoundToFloat(x);
   } else {
     return To(x);
   }
@@ -114,7 +123,7 @@ FUNCTION To Convert(From x) {
 // An f32 that rounds to any narrower type just as `x` would. Where `x` lies
 // between two, it is the one whose last bit is set, and so is never a tie.
 FUNCTION f32 RoundToOdd(f64 x) {
-  const f32 near = f32(x);
+  const f32 near = RoundToFloat(x);
   const u32 towards_zero = BitCast<u32>(near) - (Abs(f64(near)) > Abs(x));
   return BitCast<f32>(towards_zero | (f64(near) != x));
 }
