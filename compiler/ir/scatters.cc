@@ -80,12 +80,52 @@ Tensor KeysOf(const ViewMap& map, const Tensors& offsets, const Dims& array,
   return Reshape(Convert(keys, type), {keys.size()});
 }
 
+// Where each line of a constant array gets one update, as in the gradient of a
+// cross-entropy, every element can test whether it is the one. That fuses, so
+// the array is never stored. For any other scatter this returns nothing.
+std::optional<Tensor> AsSelection(Tensor array, Tensor update,
+                                  const ViewMap& map, const Tensors& offsets,
+                                  const std::shared_ptr<Graph>& combiner) {
+  if (!array.is_splat() || array.size() == 0 || update.size() == 0 ||
+      update.type() != array.type())
+    return std::nullopt;
+  const Dims dims = array.dims();
+  ViewMap spread = {Dims(dims.size(), ViewMap::kNoAxis), Dims(dims.size(), 1),
+                    Dims(update.rank(), 0)};
+  const Dims colliding = CollidingAxes(map);
+  for (int64_t i = 0; i < update.rank(); ++i) {
+    if (update.dim(i) == 1) continue;
+    if (Contains(colliding, i) || update.dim(i) != array.dim(map.axes[i]))
+      return std::nullopt;
+    spread.axes[map.axes[i]] = i;
+  }
+  if (update.size() * Product(Pick(dims, map.offset_axes)) != array.size())
+    return std::nullopt;
+  Tensor is_hit = Scalar(array.builder(), ElementType::kPred, 1);
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    const int64_t axis = map.offset_axes[i];
+    const bool is_short =
+        offsets[i].type() == ElementType::kS32 && array.dim(axis) <= INT32_MAX;
+    const ElementType type = is_short ? ElementType::kS32 : ElementType::kS64;
+    is_hit = is_hit & Equal(Iota(array.builder(), {type, dims}, axis),
+                            View(Convert(offsets[i], type), dims, spread));
+  }
+  const Tensor combined = MapGraph(
+      *combiner, {array, View(update, dims, spread)}, combiner->results)[0];
+  return Select(is_hit, combined, array);
+}
+
 }  // namespace
 
 Tensors ParallelScatter(const Tensors& arrays, const Tensors& updates,
                         const ViewMap& map, const Tensors& offsets,
                         UpdateKind kind,
                         const std::shared_ptr<Graph>& combiner) {
+  if (arrays.size() == 1) {
+    if (const auto selection =
+            AsSelection(arrays[0], updates.at(0), map, offsets, combiner))
+      return {*selection};
+  }
   const Dims dims = updates.at(0).dims();
   const int64_t size = updates[0].size();
   const int64_t colliding = Product(Pick(dims, CollidingAxes(map)));

@@ -19,7 +19,9 @@ namespace sluice::compiler {
 
 inline constexpr int64_t kRunPiece = 32;
 
-// Like Update, but it sorts the updates of a long scatter.
+// Like Update, but it sorts the updates of a long scatter, and may make a
+// simple one elementwise. The offsets have the updates' dimensions, and the
+// map's starts and strides are 0 and 1.
 Tensors ParallelScatter(const Tensors& arrays, const Tensors& updates,
                         const ViewMap& map, const Tensors& offsets,
                         UpdateKind kind,

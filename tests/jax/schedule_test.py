@@ -111,6 +111,22 @@ def test_argmax_finds_the_first_of_equals_and_the_first_nan(length):
         same(indices, x.argmax(1).astype(np.int32))
 
 
+def test_the_gradient_of_a_cross_entropy_is_one_kernel(dump):
+    def loss(x, labels):
+        chosen = jnp.take_along_axis(
+            jax.nn.log_softmax(x),
+            labels[..., None],
+            -1,
+            mode="fill",
+            fill_value=0,
+        )
+        return -chosen.sum()
+
+    labels = np.int32([[0, 49, 7], [-1, 50, -51]])
+    check(jax.grad(loss), noise(2, 3, 50), labels)
+    assert dump.thunks(loss) == ["launch"]
+
+
 def test_totals_of_a_few_columns_go_on_to_the_next_pass():
     def twice(x):
         x = (x - x.sum(0)) * 3 ^ x
