@@ -37,6 +37,7 @@
 #include "sluice/runtime/raw_buffer.h"
 #include "sluice/runtime/ref.h"
 #include "sluice/runtime/registry.h"
+#include "sluice/runtime/routine.h"
 #include "sluice/runtime/shape.h"
 #include "sluice/runtime/status_macros.h"
 #include "sluice/runtime/trace.h"

@@ -52,6 +52,7 @@ def sluice_dependencies():
     ])
     _installed("sluice_openblas", [
         "include/cblas.h",
+        "include/f77blas.h",
         "include/openblas_config.h",
         "lib/libopenblas.a",
     ])

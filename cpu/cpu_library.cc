@@ -1,9 +1,14 @@
-// Matrix products, sorts, reductions and scans on the CPU.
+// Matrix products, sorts, reductions, scans and routines on the CPU.
 
 #include <memory>
+#include <new>
+#include <utility>
+#include <variant>
 
+#include "absl/strings/str_cat.h"
 #include "sluice/cpu/cpu_stream.h"
 #include "sluice/cpu/library/library.h"
+#include "sluice/cpu/routines/routines.h"
 #include "sluice/runtime/backend/backend.h"
 
 namespace sluice::cpu {
@@ -32,6 +37,21 @@ class LibraryOperation final : public StreamOperation {
   ThreadPool* const pool_;
 };
 
+class RoutineOperation final : public StreamOperation {
+ public:
+  explicit RoutineOperation(HostRoutine routine)
+      : routine_(std::move(routine)) {}
+
+  absl::Status Enqueue(internal::Stream& stream,
+                       absl::Span<void* const> operands) const override {
+    routine_(operands.data());
+    return absl::OkStatus();
+  }
+
+ private:
+  const HostRoutine routine_;
+};
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<StreamOperation>> CpuStream::PrepareGemm(
@@ -46,6 +66,19 @@ absl::StatusOr<std::unique_ptr<StreamOperation>> CpuStream::PrepareArrayOp(
   return std::make_unique<
       LibraryOperation<internal::ArrayOpConfig, internal::ArrayOperands>>(
       ArrayOp, config, &device().backend().device_workers());
+}
+
+absl::StatusOr<std::unique_ptr<StreamOperation>> CpuStream::PrepareRoutine(
+    const internal::RoutineConfig& config) {
+  const Processor processor = {&device().backend().device_workers()};
+  try {
+    return std::make_unique<RoutineOperation>(std::visit(
+        [&](const auto& problem) { return PrepareOnHost(problem, processor); },
+        config.problem));
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("there is no memory for the tables of ", config.name));
+  }
 }
 
 }  // namespace sluice::cpu

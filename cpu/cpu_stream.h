@@ -35,6 +35,8 @@ class CpuStream final : public internal::Stream {
       const internal::LaunchConfig& config) override;
   absl::StatusOr<std::unique_ptr<internal::StreamOperation>> PrepareArrayOp(
       const internal::ArrayOpConfig& config) override;
+  absl::StatusOr<std::unique_ptr<internal::StreamOperation>> PrepareRoutine(
+      const internal::RoutineConfig& config) override;
   absl::Status CallForeign(const internal::ForeignCall& call) override;
   std::string_view name() const override { return "compute"; }
   internal::DeviceTimer* timer() const override { return nullptr; }

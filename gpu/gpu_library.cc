@@ -1,4 +1,4 @@
-// Matrix products, sorts, reductions and scans on a GPU.
+// Matrix products, sorts, reductions, scans and routines on a GPU.
 
 #include <cstdint>
 #include <memory>
@@ -107,6 +107,14 @@ Prepared GpuStream::PrepareArrayOp(const internal::ArrayOpConfig& config) {
   return gpu_device().Prepare([this, config] {
     return PrepareCall(*this, [&](Libraries& libraries) {
       return libraries.PrepareArrayOp(config, handle_);
+    });
+  });
+}
+
+Prepared GpuStream::PrepareRoutine(const internal::RoutineConfig& config) {
+  return gpu_device().Prepare([this, config] {
+    return PrepareCall(*this, [&](Libraries& libraries) {
+      return libraries.PrepareRoutine(config, handle_);
     });
   });
 }

@@ -97,6 +97,8 @@ class GpuStream final : public KernelTarget {
       const internal::LaunchConfig& config) override;
   absl::StatusOr<std::unique_ptr<internal::StreamOperation>> PrepareArrayOp(
       const internal::ArrayOpConfig& config) override;
+  absl::StatusOr<std::unique_ptr<internal::StreamOperation>> PrepareRoutine(
+      const internal::RoutineConfig& config) override;
   absl::Status CallForeign(const internal::ForeignCall& call) override;
   absl::StatusOr<std::unique_ptr<internal::Recording>> NewRecording() override;
   std::string_view name() const override { return name_; }

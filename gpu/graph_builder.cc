@@ -78,6 +78,9 @@ class GraphBuilder final : public KernelTarget {
   Prepared PrepareArrayOp(const internal::ArrayOpConfig&) override {
     return Refuse();
   }
+  Prepared PrepareRoutine(const internal::RoutineConfig&) override {
+    return Refuse();
+  }
   Prepared PrepareGemm(const internal::GemmConfig&, int) override {
     return Refuse();
   }

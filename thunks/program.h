@@ -26,8 +26,9 @@ class ProgramProto;  // In "sluice/thunks/program.pb.h".
 
 class Program {
  public:
-  // The version that this release writes, and the newest that it reads.
-  static constexpr uint32_t kFormatVersion = 1;
+  // The newest version that this release reads. A program is saved as the
+  // oldest version that has all of its thunks.
+  static constexpr uint32_t kFormatVersion = 2;
 
   // A parameter or a result.
   struct Port {

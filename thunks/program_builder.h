@@ -33,6 +33,7 @@
 #include "sluice/runtime/kernel_code.h"
 #include "sluice/runtime/literal.h"
 #include "sluice/runtime/memory_kind.h"
+#include "sluice/runtime/routine.h"
 #include "sluice/runtime/shape.h"
 #include "sluice/thunks/program.h"
 
@@ -275,6 +276,11 @@ class ProgramBuilder {
                const ReduceOptions& options = {});
   Value Scan(Reduction reduction, const Value& input,
              const ScanOptions& options = {});
+
+  // Calls a library routine, such as an FFT, and returns its outputs, which are
+  // new temporaries.
+  std::vector<Value> Call(const Routine& routine,
+                          absl::Span<const Value> inputs);
 
   // Read or overwrite a window of `array`. `starts` has one integer for each
   // dimension, all s32 or all s64, which is clamped to keep the window inside.

@@ -217,6 +217,9 @@ class Emitter {
                                     absl::MakeSpan(inputs).subspan(1),
                                     node.shapes[0].dimensions())};
     }
+    if (node.Is<RoutineOp>()) {
+      return builder_.Call(node.As<RoutineOp>().routine, inputs);
+    }
     const SortOptions options = {.descending = node.As<SortOp>().descending};
     if (inputs.size() == 1) return {builder_.Sort(inputs[0], options)};
     const auto [keys, values] =

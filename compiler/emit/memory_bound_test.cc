@@ -13,6 +13,7 @@
 #include "sluice/compiler/ir/control.h"
 #include "sluice/compiler/ir/print.h"
 #include "sluice/compiler/ir/reductions.h"
+#include "sluice/compiler/ir/routines.h"
 #include "sluice/compiler/ir/testing.h"
 #include "sluice/compiler/ir/views.h"
 #include "sluice/compiler/memory/assign.h"
@@ -69,6 +70,7 @@ class RandomGraph {
         return DynamicUpdateSlice(
             a, DynamicSlice(b, {index, index}, {2, side_}), {index, index});
       case 7:
+        if (Below(2) == 0) return CallRoutine(routine::TopK{side_}, {a})[0];
         return builder.AddOne(
             {.op = SortOp{}, .operands = {a}, .shapes = {a.shape()}});
       case 8:

@@ -1,5 +1,6 @@
 // Lowers sorts. One that compares keys goes to the library, and any other
-// comparator drives a sorting network. Both are stable.
+// comparator drives a sorting network. Both are stable. If the program reads
+// only the first few results, as in `top_k`, the library just selects those.
 
 #include <algorithm>
 #include <cstdint>
@@ -14,12 +15,16 @@
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/control.h"
+#include "sluice/compiler/ir/routines.h"
 #include "sluice/compiler/ir/views.h"
 
 namespace sluice::compiler {
 namespace {
 
 using enum ElementType;
+
+// Selecting beats sorting when a row is at least this many times what is kept.
+constexpr int64_t kSelectionRatio = 8;
 
 struct Key {
   Tensor values;
@@ -132,6 +137,45 @@ Tensor NetworkOrder(const Graph& comparator, const Tensors& arrays,
       })[0];
 }
 
+// How far along `axis` the operations in `region` read the results of `sort`.
+// Anything but a slice may read all of the `length`.
+int64_t ExtentRead(const vhlo::Region& region, const vhlo::Operation& sort,
+                   int64_t axis, int64_t length) {
+  constexpr size_t kLimitIndices = 0;  // Among the attributes of a slice.
+  int64_t extent = 0;
+  for (const vhlo::Operation& op : region.operations) {
+    if (std::ranges::find_first_of(op.operands, sort.results) !=
+        op.operands.end()) {
+      if (op.name != "slice_v1") return length;
+      extent = std::max(extent,
+                        op.properties.at(kLimitIndices).AsIntegers().at(axis));
+    }
+    for (const vhlo::Region& inner : op.regions) {
+      extent = std::max(extent, ExtentRead(inner, sort, axis, length));
+    }
+  }
+  return extent;
+}
+
+// The arrays with the first `count` of each row sorted, and zeros after those.
+// The slices that follow then leave the zeros out.
+Tensors SortFirst(Key key, Tensors arrays, int64_t count) {
+  const int64_t last = key.values.rank() - 1;
+  if (IsPacked(key.values.type())) key.values = Convert(key.values, kS8);
+  const Tensors top =
+      CallRoutine(routine::TopK{count, key.descending}, {key.values});
+  const Dims none(last + 1, 0);
+  Dims rest = none;
+  rest[last] = key.values.dim(last) - count;
+  for (Tensor& array : arrays) {
+    const Tensor first =
+        array == key.values ? top[0] : TakeAlong(array, top[1], last);
+    array =
+        Pad(first, array.builder().Zeros({array.type(), {}}), none, rest, none);
+  }
+  return arrays;
+}
+
 Tensors Sort(const Site& site) {
   const std::shared_ptr<Graph> comparator = site.Subgraph(0);
   ExpectScalarFunction(*comparator);
@@ -150,6 +194,15 @@ Tensors Sort(const Site& site) {
   }
 
   const std::vector<Key> keys = FindKeys(*comparator, arrays);
+  if (const int64_t length = site[0].dim(axis); keys.size() == 1) {
+    const int64_t count =
+        ExtentRead(site.module.root.regions[0], site.op, axis, length);
+    if (count <= length / kSelectionRatio) {
+      arrays = SortFirst(keys[0], arrays, count);
+      for (Tensor& array : arrays) array = SwapAxes(array, axis, last);
+      return arrays;
+    }
+  }
   if (keys.size() == 1 && arrays == Tensors{keys[0].values} &&
       !IsPacked(arrays[0].type())) {
     return {SwapAxes(LibrarySort(arrays, keys[0].descending)[0], axis, last)};

@@ -41,7 +41,8 @@ struct SameNode {
 bool MayShare(const Node& node) {
   return node.regions.empty() &&
          node.Is<ConstantOp, IotaOp, MapOp, ViewOp, ReshapeOp, PadOp,
-                 ConcatenateOp, ReduceOp, UpdateOp, GemmOp, SortOp, ScanOp>();
+                 ConcatenateOp, ReduceOp, UpdateOp, GemmOp, SortOp, RoutineOp,
+                 ScanOp>();
 }
 
 void CheckShape(const Shape& shape) {

@@ -176,6 +176,13 @@ struct SortOp {
   bool operator==(const SortOp&) const = default;
 };
 
+// Calls a routine, such as an FFT. Its operands are the routine's inputs.
+struct RoutineOp {
+  static constexpr std::string_view kName = "routine";
+  Routine routine;
+  bool operator==(const RoutineOp&) const = default;
+};
+
 // A loop. Operands: the initial state, then what its regions capture. Regions:
 // the body, then the condition unless the trip count is known.
 struct WhileOp {
@@ -243,8 +250,8 @@ struct RecvOp {
 using Op =
     std::variant<ParameterOp, ConstantOp, IotaOp, MapOp, ViewOp, ReshapeOp,
                  PadOp, ConcatenateOp, ReduceOp, ScanOp, UpdateOp, GemmOp,
-                 SortOp, WhileOp, CaseOp, BarrierOp, TransferOp, ReadWindowOp,
-                 WriteWindowOp, HostCallOp, SendOp, RecvOp>;
+                 SortOp, RoutineOp, WhileOp, CaseOp, BarrierOp, TransferOp,
+                 ReadWindowOp, WriteWindowOp, HostCallOp, SendOp, RecvOp>;
 
 }  // namespace sluice::compiler
 

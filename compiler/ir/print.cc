@@ -14,6 +14,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "sluice/thunks/kinds/routine_call.h"
 
 namespace sluice::compiler {
 namespace {
@@ -50,6 +51,9 @@ std::string Attributes(const ConcatenateOp& op) {
 }
 std::string Attributes(const SortOp& op) {
   return op.descending ? "descending" : "";
+}
+std::string Attributes(const RoutineOp& op) {
+  return internal::RoutineText(op.routine);
 }
 std::string Attributes(const SendOp& op) {
   return StrCat("channel=", op.channel);

@@ -8,12 +8,20 @@
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/builder.h"
 #include "sluice/compiler/ir/reductions.h"
+#include "sluice/compiler/ir/routines.h"
 #include "sluice/compiler/ir/views.h"
 
 namespace sluice::compiler {
 namespace {
 
 using enum ElementType;
+
+// A product of bytes with a shorter side than this is bound by memory, and
+// gains more from fusing than from the library.
+constexpr int64_t kLeastByteSide = 4;
+
+// Up to this many terms, no sum of products of bytes overflows an s32.
+constexpr int64_t kMostExactByteTerms = INT32_MAX / (255 * 255);
 
 // Arranges a factor as [batch, outer, inner], or as [batch, inner, outer] if
 // that is less work. The flag says that it is the second.
@@ -45,6 +53,33 @@ std::pair<Tensor, bool> AsMatrices(Tensor x, const Dims& batch,
   return {plain, false};
 }
 
+bool FitsInByte(ElementType type) {
+  return IsInteger(type) && BitWidth(type) <= 8;
+}
+
+// Multiplies matrices of such integers, or batches of them, into s32. The
+// library takes only s8. So a u8 has 128 taken off, and the product gets back
+// 128 times the totals of the other factor.
+Tensor MultiplyBytes(Tensor a, Tensor b, bool transpose_b) {
+  const auto as_s8 = [](Tensor x) {
+    return x.type() == kU8 ? BitCast(x ^ ScalarLike(x, 128), kS8)
+                           : Convert(x, kS8);
+  };
+  Tensor product = CallRoutine(routine::IntegerProduct{transpose_b},
+                               {as_s8(a), as_s8(b)})[0];
+  const int64_t last = product.rank() - 1;
+  const auto restore = [&](Tensor other, int64_t summed, int64_t repeated) {
+    const Tensor totals =
+        Reduce(Function::kAdd, Convert(other, kS32), {summed});
+    product =
+        product + Broadcast(totals * ScalarLike(totals, 128), product.dims(),
+                            OtherAxes(last + 1, {repeated}));
+  };
+  if (a.type() == kU8) restore(b, transpose_b ? last : last - 1, last - 1);
+  if (b.type() == kU8) restore(as_s8(a), last, last);
+  return product;
+}
+
 }  // namespace
 
 Tensor Dot(Tensor a, Tensor b, ElementType type, const DotOptions& options) {
@@ -71,12 +106,23 @@ Tensor Dot(Tensor a, Tensor b, ElementType type, const DotOptions& options) {
             dot(ImaginaryPart(a), RealPart(b)));
   }
 
-  // Products of a batch of vectors are too small for the library, and bound by
-  // memory, so they gain more from fusing.
   const int64_t count = Product(batch);
   const int64_t m = Product(rows);
   const int64_t n = Product(columns);
   const int64_t k = Product(summed);
+  if (IsInteger(type) && FitsInByte(a.type()) && FitsInByte(b.type()) &&
+      (BitWidth(type) <= 32 || k <= kMostExactByteTerms) &&
+      std::min({m, n, k}) >= kLeastByteSide &&
+      std::max({m, n, k}) <= INT32_MAX) {
+    auto [left, transpose_a] = AsMatrices(a, a_batch, a_kept, a_summed);
+    if (transpose_a) left = SwapAxes(left, left.rank() - 2, left.rank() - 1);
+    const auto [right, transpose_b] = AsMatrices(b, b_batch, b_summed, b_kept);
+    return Convert(Reshape(MultiplyBytes(left, right, transpose_b), dims),
+                   type);
+  }
+
+  // Products of a batch of vectors are too small for the library, and bound by
+  // memory, so they gain more from fusing.
   const bool uses_gemm = IsReal(type) && k > 1 && m * n > 1 &&
                          (count == 1 || (m > 1 && n > 1)) &&
                          std::max({count, m, n, k}) <= INT32_MAX;

@@ -14,6 +14,7 @@
 #include "sluice/compiler/ir/builder.h"
 #include "sluice/compiler/ir/splats.h"
 #include "sluice/compiler/ir/views.h"
+#include "sluice/thunks/kinds/routine_call.h"
 
 namespace sluice::compiler {
 namespace {
@@ -61,6 +62,7 @@ bool HasRightCounts(const Node& node) {
   }
   if (regions > 0) return false;
   if (node.Is<BarrierOp, SortOp>()) return operands == results;
+  if (node.Is<RoutineOp>()) return operands > 0 && results > 0;
   if (node.Is<SendOp>()) return operands == 1 && results == 0;
   if (results != 1) return false;
   if (node.Is<ParameterOp, ConstantOp, IotaOp, RecvOp>()) return operands == 0;
@@ -89,6 +91,11 @@ bool HasRightShapes(const Node& node) {
     const ViewMap& map = *node.view_map();
     return std::ssize(map.axes) == node.shapes[0].rank() &&
            std::ssize(map.starts) == operands[0].rank();
+  }
+  if (node.Is<RoutineOp>()) {
+    const auto call = internal::DescribeCall(node.As<RoutineOp>().routine,
+                                             ShapesOf(operands));
+    return call.ok() && call->outputs == node.shapes;
   }
   const size_t kept = node.Is<BarrierOp, TransferOp, SortOp, ScanOp>()
                           ? node.shapes.size()
@@ -123,7 +130,7 @@ void VerifyRegion(const Node& owner, size_t which, bool is_placed) {
 void VerifyPlacement(const Node& node) {
   const bool computes = !ContiguousStart(node) &&
                         node.Is<MapOp, ViewOp, PadOp, ConcatenateOp, ReduceOp,
-                                UpdateOp, GemmOp, SortOp, ScanOp>();
+                                UpdateOp, GemmOp, SortOp, RoutineOp, ScanOp>();
   if (!computes) return;
   const auto on_device = [](MemoryKind kind) {
     return kind == MemoryKind::kDevice;

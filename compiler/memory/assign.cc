@@ -8,21 +8,29 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "sluice/compiler/ir/builder.h"
 #include "sluice/compiler/ir/scatters.h"
 #include "sluice/compiler/ir/views.h"
 #include "sluice/compiler/memory/locations.h"
 #include "sluice/thunks/kinds/array_op_thunk.h"
+#include "sluice/thunks/kinds/routine_call.h"
 
 namespace sluice::compiler {
 namespace {
 
 using Kind = BufferOperation::Kind;
 
-// The working memory that the builder gives to a sort.
-Shape ScratchShape(const Shape& input, const Shape& output) {
+// The working memory that the builder gives to a sort or a routine.
+Shape ScratchShape(const Node& node) {
   using internal::ArrayOpConfig;
-  const ArrayOpConfig config =
-      internal::MeasureArrayOp(ArrayOpConfig::Kind::kSort, input, output);
+  const std::vector<Shape> inputs = ShapesOf(node.operands);
+  if (node.Is<RoutineOp>()) {
+    const auto call =
+        internal::DescribeCall(node.As<RoutineOp>().routine, inputs);
+    return U8({call.ok() ? call->scratch_bytes : 0});
+  }
+  const ArrayOpConfig config = internal::MeasureArrayOp(
+      ArrayOpConfig::Kind::kSort, inputs[0], inputs[0]);
   // The builder refuses an array that is too large.
   if (config.input_count() > ArrayOpConfig::kMaxElements) return U8({0});
   return U8({static_cast<int64_t>(config.scratch_bytes())});
@@ -103,8 +111,8 @@ class GraphAssigner {
       locations_.Bind(output, operation.outputs.back(), /*is_writable=*/true);
     }
     if (!instruction.node->Is<ReadWindowOp>()) {
-      operation.scratch = locations_.NewTemporary(
-          ScratchShape(operation.inputs[0].shape, operation.outputs[0].shape));
+      operation.scratch =
+          locations_.NewTemporary(ScratchShape(*instruction.node));
     }
     return operation;
   }
@@ -203,7 +211,7 @@ void ReturnResults(const Computation& computation, Locations& locations,
 }  // namespace
 
 bool MakesItsOwnOutputs(const Node& node) {
-  return node.Is<ReadWindowOp, SortOp>();
+  return node.Is<ReadWindowOp, SortOp, RoutineOp>();
 }
 
 BufferAssignment AssignBuffers(const Computation& computation) {

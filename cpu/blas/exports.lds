@@ -1,6 +1,7 @@
 {
   global:
     _ZN6sluice3cpu10SerialGemm*;
+    _ZN6sluice3cpu12SerialLapack*;
   local:
     *;
 };

@@ -17,6 +17,7 @@
 #include "absl/types/span.h"
 #include "sluice/runtime/ops/array_op_config.h"
 #include "sluice/runtime/ops/gemm_config.h"
+#include "sluice/runtime/ops/routine_config.h"
 
 namespace sluice::gpu {
 
@@ -26,7 +27,8 @@ class LibraryOperation {
   virtual ~LibraryOperation() = default;
 
   // `stream` is that stream, and its context is current. The operands are
-  // device memory, in the order of GemmOperands or ArrayOperands.
+  // device memory, in the order of GemmOperands, ArrayOperands or
+  // RoutineConfig.
   virtual absl::Status Enqueue(CUstream stream,
                                absl::Span<void* const> operands) const = 0;
 };
@@ -46,6 +48,8 @@ class Libraries {
       const internal::GemmConfig& config, int alignment, CUstream stream) = 0;
   virtual absl::StatusOr<std::unique_ptr<LibraryOperation>> PrepareArrayOp(
       const internal::ArrayOpConfig& config, CUstream stream) = 0;
+  virtual absl::StatusOr<std::unique_ptr<LibraryOperation>> PrepareRoutine(
+      const internal::RoutineConfig& config, CUstream stream) = 0;
 };
 
 }  // namespace sluice::gpu

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <utility>
+#include <variant>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -43,6 +45,21 @@ class CubOperation final : public LibraryOperation {
 
  private:
   const ArrayOpConfig config_;
+};
+
+class RoutineLaunches final : public LibraryOperation {
+ public:
+  explicit RoutineLaunches(internal::RoutineConfig config)
+      : config_(std::move(config)) {}
+
+  absl::Status Enqueue(CUstream stream,
+                       absl::Span<void* const> operands) const override {
+    return ToStatus(LaunchRoutine(config_, operands.data(), stream),
+                    config_.name);
+  }
+
+ private:
+  const internal::RoutineConfig config_;
 };
 
 class Addend final : public LibraryOperation {
@@ -83,6 +100,14 @@ absl::StatusOr<std::unique_ptr<LibraryOperation>> PrepareCub(
                      config.scratch_bytes()));
   }
   return std::make_unique<CubOperation>(config);
+}
+
+absl::StatusOr<std::unique_ptr<LibraryOperation>> PrepareCub(
+    const internal::RoutineConfig& config) {
+  if (const auto* top = std::get_if<internal::TopKConfig>(&config.problem)) {
+    SLUICE_RETURN_IF_ERROR(PrepareCub(top->sort).status());
+  }
+  return std::make_unique<RoutineLaunches>(config);
 }
 
 // The kernels depend on whether there are several rows, and on whether the

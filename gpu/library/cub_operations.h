@@ -13,6 +13,8 @@ namespace sluice::gpu {
 // Fails if CUB, on the current device, needs more scratch than programs hold.
 absl::StatusOr<std::unique_ptr<LibraryOperation>> PrepareCub(
     const internal::ArrayOpConfig& config);
+absl::StatusOr<std::unique_ptr<LibraryOperation>> PrepareCub(
+    const internal::RoutineConfig& config);
 
 // A problem of modest size that launches the same kernels.
 internal::ArrayOpConfig WarmUpConfig(internal::ArrayOpConfig config);

@@ -64,13 +64,25 @@ class HardwareLibraries final : public Libraries {
          small.output_count() * small.format.width,
          static_cast<int64_t>(small.scratch_bytes()),
          std::max(values, (small.rows + 1) * small.offset_width), values}));
-    // CUB brings a CUDA runtime of its own, which has now started.
-    static std::once_flag once;
-    std::call_once(once, GetAheadOfExitHandlers);
+    NoteCubRuntimeStarted();
+    return operation;
+  }
+
+  absl::StatusOr<std::unique_ptr<LibraryOperation>> PrepareRoutine(
+      const internal::RoutineConfig& config, CUstream stream) override {
+    SLUICE_ASSIGN_OR_RETURN(auto operation, PrepareCub(config));
+    SLUICE_RETURN_IF_ERROR(WarmUp(*operation, stream, config.operand_bytes));
+    NoteCubRuntimeStarted();
     return operation;
   }
 
  private:
+  // CUB brings a CUDA runtime of its own.
+  static void NoteCubRuntimeStarted() {
+    static std::once_flag once;
+    std::call_once(once, GetAheadOfExitHandlers);
+  }
+
   // The libraries load a kernel at its first launch, which drains the device.
   // Better now than in a run, unless the operands are too large to spare.
   absl::Status WarmUp(const LibraryOperation& operation, CUstream stream,

@@ -206,6 +206,59 @@ void BindKernels(nb::class_<Builder>& builder) {
           },
           "reduction"_a, "value"_a, nb::kw_only(), "exclusive"_a = false,
           "A running reduction along the last dimension.")
+      .def(
+          "top_k",
+          [](Builder& self, const Value& keys, int64_t count, bool descending) {
+            const auto top =
+                self.Call(routine::TopK{count, descending}, {keys});
+            return std::pair(top[0], top[1]);
+          },
+          "keys"_a, "count"_a, nb::kw_only(), "descending"_a = true,
+          "The first `count` keys of each sorted row, and their positions.")
+      .def(
+          "fft",
+          [](Builder& self, const Value& value, int64_t axis,
+             const Hinted<"typing.Literal['forward', 'inverse', 'from_real', "
+                          "'to_real']">& kind,
+             int64_t length) {
+            const auto how = static_cast<routine::Fft::Kind>(FindWord(
+                "kind", kind, {"forward", "inverse", "from_real", "to_real"}));
+            return self.Call(routine::Fft{how, axis, length}, {value})[0];
+          },
+          "value"_a, "axis"_a, nb::kw_only(), "kind"_a = "forward",
+          "length"_a = 0,
+          "A Fourier transform along one axis. `to_real` needs its result's "
+          "`length`.")
+      .def(
+          "triangular_solve",
+          [](Builder& self, const Value& a, const Value& b, bool left_side,
+             bool lower,
+             const Hinted<"typing.Literal['as_it_is', 'transpose', 'adjoint']">&
+                 op,
+             bool unit_diagonal) {
+            const routine::TriangularSolve solve = {
+                left_side, lower,
+                static_cast<routine::TriangularSolve::Op>(
+                    FindWord("op", op, {"as_it_is", "transpose", "adjoint"})),
+                unit_diagonal};
+            return self.Call(solve, {a, b})[0];
+          },
+          "a"_a, "b"_a, nb::kw_only(), "left_side"_a = true, "lower"_a = true,
+          "op"_a = "as_it_is", "unit_diagonal"_a = false,
+          "The x of `op(a) @ x = b`, or on the right of `x @ op(a) = b`.")
+      .def(
+          "cholesky",
+          [](Builder& self, const Value& a) {
+            return self.Call(routine::Cholesky{}, {a})[0];
+          },
+          "a"_a, "The lower factor, or NaN unless `a` is positive definite.")
+      .def(
+          "integer_product",
+          [](Builder& self, const Value& a, const Value& b, bool transpose_b) {
+            return self.Call(routine::IntegerProduct{transpose_b}, {a, b})[0];
+          },
+          "a"_a, "b"_a, nb::kw_only(), "transpose_b"_a = false,
+          "`a @ b` for int8 factors, in int32.")
       .def("replica_id", &Builder::ReplicaId,
            "An int32 scalar: the run's position in `call_replicas`, or 0.");
 }

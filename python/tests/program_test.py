@@ -81,6 +81,31 @@ def test_sorts_reductions_and_scans(client):
     ]
 
 
+def test_routines(client):
+    def build(b, x, v):
+        a = b.constant(np.float32([[4, 2], [2, 2]]))
+        small = b.constant(np.int8([[1, -2]]))
+        spectrum = b.fft(v, 0, kind="from_real")
+        return [
+            *b.top_k(x, 2),
+            spectrum,
+            b.fft(spectrum, 0, kind="to_real", length=4),
+            b.cholesky(a),
+            b.triangular_solve(a, a, lower=False, op="transpose"),
+            b.integer_product(small, small, transpose_b=True),
+        ]
+
+    assert evaluate(client, build, MATRIX, VALUES) == [
+        [[3, 2], [5, 4]],
+        [[0, 2], [1, 2]],
+        [10, -2 + 2j, -2],
+        [1, 2, 3, 4],
+        [[2, 0], [1, 1]],
+        [[1, 0.5], [0, 0.5]],
+        [[5]],
+    ]
+
+
 def test_memory_thunks(client):
     def build(b, x):
         pinned = b.temporary(VECTOR, memory="pinned_host")

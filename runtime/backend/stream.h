@@ -33,6 +33,7 @@ struct ArrayOpConfig;
 struct ForeignCall;
 struct GemmConfig;
 struct LaunchConfig;
+struct RoutineConfig;
 
 // An address, and what a copy needs to know about it.
 struct Region {
@@ -117,6 +118,8 @@ class Stream {
       const LaunchConfig& config) = 0;
   virtual absl::StatusOr<std::unique_ptr<StreamOperation>> PrepareArrayOp(
       const ArrayOpConfig& config) = 0;
+  virtual absl::StatusOr<std::unique_ptr<StreamOperation>> PrepareRoutine(
+      const RoutineConfig& config) = 0;
   // `alignment` divides each address.
   virtual absl::StatusOr<std::unique_ptr<StreamOperation>> PrepareGemm(
       const GemmConfig& config, int alignment) = 0;

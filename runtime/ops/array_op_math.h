@@ -44,11 +44,12 @@ SLUICE_ANYWHERE void MoveElement(void* to, int64_t i, const void* from,
 
 // An unsigned number of the key's width, by which the keys ascend. This is
 // CUB's order: zeros are equal, and a NaN lies beyond the infinity of its sign.
-SLUICE_ANYWHERE uint64_t SortCode(uint64_t key, NumberFormat format,
-                                  bool descending) {
+// `Bits` is any unsigned type that can hold the key.
+template <typename Bits>
+SLUICE_ANYWHERE Bits SortCode(Bits key, NumberFormat format, bool descending) {
   using Kind = NumberFormat::Kind;
-  const uint64_t sign = SignBit(format);
-  const uint64_t all = sign | (sign - 1);
+  const auto sign = static_cast<Bits>(SignBit(format));
+  const Bits all = sign | (sign - 1);
   if (format.kind == Kind::kPred) {
     key = key != 0;
   } else if (format.kind == Kind::kSigned) {

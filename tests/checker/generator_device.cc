@@ -114,7 +114,7 @@ void Generator::AddLibraryCall() {
   const auto reduction = static_cast<Reduction>(random_.Below(4));
   const bool flag = random_.OneIn(2);
   Place({in, {}});
-  switch (random_.Below(5)) {
+  switch (random_.Below(6)) {
     case 0:
       return Adopt(b_.Sort(At(in[0]), {.descending = flag}));
     case 1:
@@ -124,6 +124,9 @@ void Generator::AddLibraryCall() {
       return Adopt(b_.Reduce(reduction, At(in[0])));
     case 3:
       return Adopt(b_.Scan(reduction, At(in[0]), {.exclusive = flag}));
+    case 4:
+      return Adopt(
+          b_.Call(routine::TopK{(size + 1) / 2, flag}, {At(in[0])})[1]);
     default:
       return Adopt(b_.ReplicaId());
   }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <numeric>
 #include <span>
 #include <string>
 #include <utility>
@@ -169,6 +170,8 @@ class Interpreter {
       if (sort.has_values())
         Write(sort.sorted_values(),
               SortedBy(keys, Read(sort.values()), sort.descending()));
+    } else if (thunk.has_routine()) {
+      TakeFirst(thunk.routine());
     } else if (thunk.has_reduce()) {
       const ReduceThunkProto& reduce = thunk.reduce();
       Write(reduce.output(),
@@ -182,6 +185,17 @@ class Interpreter {
       return false;
     }
     return true;
+  }
+
+  void TakeFirst(const RoutineThunkProto& call) {
+    const Words keys = Read(call.inputs(0));
+    Words positions(keys.size());
+    std::iota(positions.begin(), positions.end(), 0);
+    for (int i = 0; const Words& values : {keys, positions}) {
+      Words sorted = SortedBy(keys, values, call.top_k().descending());
+      sorted.resize(call.top_k().count());
+      Write(call.outputs(i++), sorted);
+    }
   }
 
   void MoveWindow(const DynamicSliceThunkProto& proto, bool updates) {

@@ -1,12 +1,16 @@
-// The builder's matrix products, sorts, reductions and scans. It makes what it
-// can of bad operands, and leaves explaining them to the thunks.
+// The builder's matrix products, sorts, reductions, scans and routines. It
+// makes what it can of bad operands, and leaves explaining them to the thunks.
 
 #include <algorithm>
 #include <cstdint>
+#include <variant>
+#include <vector>
 
 #include "sluice/thunks/builder/builder_state.h"
 #include "sluice/thunks/format/thunk_proto.h"
 #include "sluice/thunks/kinds/array_op_thunk.h"
+#include "sluice/thunks/kinds/routine_call.h"
+#include "sluice/thunks/kinds/routine_proto.h"
 #include "sluice/thunks/program_builder.h"
 
 namespace sluice {
@@ -126,6 +130,28 @@ Value ProgramBuilder::Scan(Reduction reduction, const Value& input,
   *proto.mutable_scratch() = state_->SliceOf(scratch);
   proto.set_exclusive(options.exclusive);
   return out;
+}
+
+std::vector<Value> ProgramBuilder::Call(const Routine& routine,
+                                        absl::Span<const Value> inputs) {
+  std::vector<Shape> shapes;
+  for (const Value& input : inputs) shapes.push_back(input.shape_);
+  const auto call = internal::DescribeCall(routine, shapes);
+  if (!call.ok()) {
+    state_->Fail(call.status());
+    // The caller will index these before Build reports the mistake.
+    const size_t count = std::holds_alternative<routine::TopK>(routine) ? 2 : 1;
+    return std::vector(count, Temporary(U8({0})));
+  }
+  std::vector<Value> outputs;
+  for (const Shape& shape : call->outputs) outputs.push_back(Temporary(shape));
+  const Value scratch = Temporary(U8({call->scratch_bytes}));
+  RoutineThunkProto& proto = *state_->AddThunk().mutable_routine();
+  internal::SetRoutine(routine, proto);
+  state_->AppendSlices(inputs, *proto.mutable_inputs());
+  state_->AppendSlices(outputs, *proto.mutable_outputs());
+  *proto.mutable_scratch() = state_->SliceOf(scratch);
+  return outputs;
 }
 
 }  // namespace sluice

@@ -112,6 +112,8 @@ absl::Status ReadBody(const ProgramProto& proto, ThunkReader* outer,
     SLUICE_RETURN_IF_ERROR(reader.AddModule(added));
   }
   SLUICE_ASSIGN_OR_RETURN(body.thunks, reader.ReadThunks(proto.thunks()));
+  body.format_version = reader.format_version();
+  if (outer != nullptr) outer->RequireFormatVersion(body.format_version);
   SLUICE_ASSIGN_OR_RETURN(body.pairing, Verify(body, reader.verifier_budget()));
   return AssignSlots(body);
 }
@@ -195,7 +197,7 @@ absl::StatusOr<std::string> ProgramBody::ToBinary() const {
            part.AppendToString(&binary);
     part.Clear();
   };
-  part.set_format_version(Program::kFormatVersion);
+  part.set_format_version(format_version);
   part.set_name(name);
   flush();
   for (const auto& in : allocations) {

@@ -64,6 +64,7 @@ struct ProgramBody {
   ThunkSequence thunks;
   std::vector<Slot> slots;
   Pairing pairing;
+  uint32_t format_version = 1;  // The oldest that can hold it.
 };
 
 // Like ParseFromString, but with the format's own limit on nesting.

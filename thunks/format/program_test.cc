@@ -114,9 +114,9 @@ TEST(Program, MalformedFilesAreExplained) {
 
 TEST(Program, ANewerVersionIsRefusedAsSuchEvenIfItsWordsAreUnknown) {
   for (const char* contents :
-       {"format_version: 2 novelty { x: 1 }", "\x08\x02"}) {
+       {"format_version: 3 novelty { x: 1 }", "\x08\x03"}) {
     EXPECT_TRUE(Fails(Program::Parse(contents),
-                      absl::StatusCode::kUnimplemented, "format version 2"));
+                      absl::StatusCode::kUnimplemented, "format version 3"));
   }
 }
 

@@ -63,6 +63,7 @@ TEST(SavedPrograms, Version1OpensWholeAndHasEveryKindOfThunk) {
     ProgramProto opened = Ok(Program::Parse(Contents(name))).ToProto();
     std::set<int> kinds;
     Visit(opened, kinds);
+    EXPECT_TRUE(kinds.insert(ThunkProto::kRoutine).second);  // From version 2.
     EXPECT_EQ(kinds.size(),
               ThunkProto::descriptor()->FindOneofByName("kind")->field_count());
     std::string differences;

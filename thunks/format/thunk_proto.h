@@ -3,6 +3,7 @@
 #ifndef SLUICE_THUNKS_FORMAT_THUNK_PROTO_H_
 #define SLUICE_THUNKS_FORMAT_THUNK_PROTO_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string_view>
@@ -76,6 +77,12 @@ class ThunkReader {
   absl::StatusOr<std::unique_ptr<Thunk>> ReadThunk(const ThunkProto& proto);
   absl::StatusOr<ThunkSequence> ReadThunks(const Repeated<ThunkProto>& protos);
 
+  // The oldest version of the format that has all the thunks read so far.
+  uint32_t format_version() const { return format_version_; }
+  void RequireFormatVersion(uint32_t version) {
+    format_version_ = std::max(format_version_, version);
+  }
+
   // The work that the verifier may still do, on this program and those around
   // it.
   int64_t& verifier_budget() { return root_->verifier_budget_; }
@@ -94,6 +101,7 @@ class ThunkReader {
   HostExecuteAsyncEventsMap sends_;
   HostExecuteAsyncEventsMap recvs_;
   int64_t next_id_ = 0;
+  uint32_t format_version_ = 1;
 
   // The limits count nested programs, so only the outermost reader keeps these.
   ThunkReader* const root_;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "sluice/tests/support/testing.h"
@@ -55,6 +56,74 @@ TEST_F(LibraryThunks, SortsCheckTheirOperands) {
   EXPECT_TRUE(Refused("must be in device memory"));
   b_->SortPairs(Of(F32({2})), Of(S32({3})));
   EXPECT_TRUE(Refused("differ in dimensions"));
+}
+
+TEST_F(LibraryThunks, RoutinesCheckTheirInputs) {
+  using routine::Fft;
+  const auto refuses = [&](const Routine& routine,
+                           absl::Span<const Shape> shapes,
+                           std::string_view error) {
+    std::vector<Value> inputs;
+    for (const Shape& shape : shapes) inputs.push_back(Of(shape));
+    b_->Result("out", b_->Call(routine, inputs).back());
+    EXPECT_TRUE(Refused(error));
+  };
+  const Shape complex(kC64, {2, 3});
+  const Shape bytes(kS8, {2, 3});
+  refuses(routine::TopK{1}, {}, "top_k: it takes 1 input, not 0");
+  refuses(routine::TopK{1}, {F32({})}, "static row-major arrays");
+  refuses(routine::TopK{1}, {complex}, "have no order");
+  refuses(routine::TopK{4}, {bytes}, "cannot take 4 from each row");
+  refuses(routine::TopK{-1}, {bytes}, "cannot take -1 from each row");
+  refuses(Fft{}, {F32({4})}, "it takes c64 or c128");
+  refuses(Fft{Fft::Kind::kFromReal}, {complex}, "it takes f32 or f64");
+  refuses(Fft{.axis = 2}, {complex}, "has no axis 2");
+  refuses(Fft{}, {Shape(kC64, {0})}, "from 1 to 2^29, not 0");
+  refuses(Fft{Fft::Kind::kToReal, 1, 6}, {complex}, "has 4 frequencies");
+  refuses(Fft{}, {Shape(kC64, {1 << 25, 1 << 25})}, "too large");
+  refuses(routine::Cholesky{}, {complex}, "is not square");
+  refuses(routine::Cholesky{}, {F32({3})}, "it takes matrices");
+  refuses(routine::Cholesky{}, {S32({3, 3})}, "f32, f64, c64 or c128");
+  refuses(routine::TriangularSolve{}, {F32({3, 3}), F32({2, 3})},
+          "cannot divide");
+  refuses(routine::TriangularSolve{}, {F32({2, 2}), complex}, "cannot divide");
+  refuses(routine::IntegerProduct{}, {bytes, bytes}, "cannot multiply");
+  refuses(routine::IntegerProduct{}, {bytes, U8({3, 2})}, "it takes s8");
+  b_->Call(routine::Cholesky{},
+           {b_->Temporary(F32({2, 2}), MemoryKind::kPinnedHost)});
+  EXPECT_TRUE(Refused("must be in device memory"));
+}
+
+TEST_F(LibraryThunks, ARoutineInAFileIsChecked) {
+  const auto refuses = [](std::string_view fields, std::string_view error) {
+    EXPECT_TRUE(
+        Fails(Parse(absl::StrCat(R"(routine { inputs { allocation: "x" })",
+                                 fields, "}"))
+                  .status(),
+              kInvalid, error));
+  };
+  refuses("", "names no routine");
+  refuses("fft { kind: 256 }", "no transform numbered 256");
+  refuses("triangular_solve { op: 3 }", "no op numbered 3");
+  refuses(R"(cholesky {} outputs { allocation: "v" })",
+          "cholesky gives (f32[2,2]), not (f32[3])");
+  refuses(R"(cholesky {} outputs { allocation: "x" })", "which overlap");
+  refuses(R"(fft { kind: FROM_REAL } scratch { allocation: "v" }
+             outputs { allocation: "s" shape { type: "c64" dims: [2, 2] } })",
+          "needs 368 bytes of scratch, but has 12");
+}
+
+TEST_F(LibraryThunks, OnlyAProgramWithARoutineNeedsFormatVersion2) {
+  b_->Sort(Of(F32({2})));
+  EXPECT_THAT(Ok(b_->Build()).ToText(), HasSubstr("format_version: 1"));
+  b_->Call(routine::Cholesky{}, {Of(F32({2, 2}))});
+  const Program nested = Ok(b_->Build());
+  EXPECT_THAT(nested.ToText(), testing::StartsWith("format_version: 2"));
+
+  ProgramBuilder outer("outer");
+  outer.HostExecuteDone(outer.HostExecuteStart(nested, {}));
+  EXPECT_THAT(Ok(outer.Build()).ToText(),
+              testing::StartsWith("format_version: 2"));
 }
 
 TEST_F(LibraryThunks, ReductionsAndScansCheckTheirOperands) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <variant>
 
 #include "sluice/gpu/library/cub/algorithms.cuh"
 #include "sluice/gpu/library/cub/launchers.h"
@@ -36,6 +37,13 @@ LaunchResult LaunchArrayOp(const internal::ArrayOpConfig& config,
   const ArrayCall call = {config, operands, scratch_bytes, stream};
   if (config.kind == Kind::kSort) return Conclude(Sort(call));
   return Conclude(config.kind == Kind::kScan ? Scan(call) : Reduce(call));
+}
+
+LaunchResult LaunchRoutine(const internal::RoutineConfig& config,
+                           void* const* operands, CUstream_st* stream) {
+  return Conclude(std::visit(
+      [&](const auto& problem) { return Enqueue(problem, operands, stream); },
+      config.problem));
 }
 
 LaunchResult LaunchAddend(const AddendLaunch& launch, CUstream_st* stream) {

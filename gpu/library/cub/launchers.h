@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "sluice/runtime/ops/array_op_config.h"
+#include "sluice/runtime/ops/routine_config.h"
 
 struct CUstream_st;
 
@@ -28,6 +29,9 @@ struct LaunchResult {
 LaunchResult LaunchArrayOp(const internal::ArrayOpConfig& config,
                            const internal::ArrayOperands& operands,
                            size_t& scratch_bytes, CUstream_st* stream);
+
+LaunchResult LaunchRoutine(const internal::RoutineConfig& config,
+                           void* const* operands, CUstream_st* stream);
 
 // c = beta * c + bias, for `count` reals in rows of `columns`. With beta 0, c
 // is not read. `bias` may be null.

@@ -62,8 +62,22 @@ __global__ void Gather(ArrayOpConfig config, ArrayOperands operands,
                         config.value_width);
 }
 
+// The second output gets each key's position in its row.
+__global__ void GatherFirst(ArrayOpConfig config, ArrayOperands operands,
+                            const uint32_t* positions, uint32_t kept) {
+  const uint32_t i = ThreadIndex();
+  if (i >= config.rows * kept) return;
+  const uint32_t row_start = i / kept * static_cast<uint32_t>(config.length);
+  const uint32_t from = positions[row_start + i % kept];
+  internal::MoveElement(operands.output, i, operands.input, from,
+                        config.format.width);
+  static_cast<uint32_t*>(operands.second_output)[i] = from - row_start;
+}
+
+// Unless `kept` is 0, it gives only that many keys of each row, with their
+// positions.
 template <typename Code>
-cudaError_t SortByCodes(const ArrayCall& call) {
+cudaError_t SortByCodes(const ArrayCall& call, uint32_t kept = 0) {
   const ArrayOpConfig& config = call.config;
   const auto count = static_cast<uint32_t>(config.input_count());
   const int key_bits = 8 * config.format.width;
@@ -121,6 +135,12 @@ cudaError_t SortByCodes(const ArrayCall& call) {
     SLUICE_RETURN_IF_CUDA_ERROR(cudaGetLastError());
     SLUICE_RETURN_IF_CUDA_ERROR(sort(storage, bytes, rows, row_bits));
   }
+  if (kept > 0) {
+    GatherFirst<<<(config.rows * kept + kThreads - 1) / kThreads, kThreads, 0,
+                  call.stream>>>(config, call.operands, positions.Current(),
+                                 kept);
+    return cudaGetLastError();
+  }
   Gather<<<blocks, kThreads, 0, call.stream>>>(config, call.operands,
                                                positions.Current(), count);
   return cudaGetLastError();
@@ -151,6 +171,19 @@ cudaError_t Sort(const ArrayCall& call) {
   }
   return config.code_width() == 4 ? SortByCodes<uint32_t>(call)
                                   : SortByCodes<uint64_t>(call);
+}
+
+cudaError_t Enqueue(const internal::TopKConfig& config, void* const* operands,
+                    cudaStream_t stream) {
+  const ArrayOperands sorted = {.input = operands[0],
+                                .output = operands[1],
+                                .scratch = operands[3],
+                                .second_output = operands[2]};
+  size_t bytes = config.sort.scratch_bytes();
+  const ArrayCall call = {config.sort, sorted, bytes, stream};
+  const auto kept = static_cast<uint32_t>(config.count);
+  return config.sort.code_width() == 4 ? SortByCodes<uint32_t>(call, kept)
+                                       : SortByCodes<uint64_t>(call, kept);
 }
 
 }  // namespace sluice::gpu

@@ -139,6 +139,13 @@ absl::StatusOr<DeviceWork> PlanArrayOp(
   return planner.Finish(LaunchArrayOp(planner, config, operands, bytes));
 }
 
+absl::StatusOr<DeviceWork> PlanRoutine(int capability,
+                                       const internal::RoutineConfig& config,
+                                       void* const* operands) {
+  CubPlanner planner(capability);
+  return planner.Finish(LaunchRoutine(planner, config, operands));
+}
+
 absl::StatusOr<DeviceWork> PlanAddend(int capability,
                                       const internal::GemmConfig& config,
                                       const internal::GemmOperands& operands) {

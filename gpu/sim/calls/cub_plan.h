@@ -8,6 +8,7 @@
 #include "sluice/gpu/sim/machine/device_work.h"
 #include "sluice/runtime/ops/array_op_config.h"
 #include "sluice/runtime/ops/gemm_config.h"
+#include "sluice/runtime/ops/routine_config.h"
 
 namespace sluice::sim {
 
@@ -20,6 +21,10 @@ absl::Status CheckCubScratch(int capability,
 absl::StatusOr<DeviceWork> PlanArrayOp(int capability,
                                        const internal::ArrayOpConfig& config,
                                        const internal::ArrayOperands& operands);
+
+absl::StatusOr<DeviceWork> PlanRoutine(int capability,
+                                       const internal::RoutineConfig& config,
+                                       void* const* operands);
 
 // The product without its factors: c = beta * c + bias.
 absl::StatusOr<DeviceWork> PlanAddend(int capability,

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -132,6 +133,31 @@ struct Algorithm {
   ArrayOpConfig c;
 };
 
+struct RoutineJob {
+  std::string_view name() const { return c.name; }
+
+  std::vector<Operand> Touches(void* const* list) const {
+    std::vector<Operand> operands;
+    for (size_t i = 0; i < c.operand_bytes.size(); ++i) {
+      operands.push_back(Elements(list[i], c.operand_bytes[i], 1,
+                                  i < c.input_count ? kRead : kFill, i));
+    }
+    operands.back().use = kUpdate;  // It is the scratch.
+    return operands;
+  }
+
+  absl::StatusOr<Work> Plan(Machine& machine, void* const* list) const {
+    SLUICE_ASSIGN_OR_RETURN(
+        DeviceWork work,
+        PlanRoutine(machine.options.compute_capability, c, list));
+    work.operands = Touches(list);
+    work.scratch = std::ssize(work.operands) - 1;
+    return WorkOf(machine, std::move(work));
+  }
+
+  internal::RoutineConfig c;
+};
+
 bool Overlap(const MemoryAccess& a, const MemoryAccess& b) {
   const auto a_begin = reinterpret_cast<uintptr_t>(a.data);
   const auto b_begin = reinterpret_cast<uintptr_t>(b.data);
@@ -231,6 +257,15 @@ class SimulatedLibraries final : public gpu::Libraries {
     SLUICE_RETURN_IF_ERROR(
         CheckCubScratch(machine_->options.compute_capability, config));
     return Prepare(Algorithm{config}, 1, stream);
+  }
+
+  absl::StatusOr<std::unique_ptr<gpu::LibraryOperation>> PrepareRoutine(
+      const internal::RoutineConfig& config, CUstream stream) override {
+    if (const auto* top = std::get_if<internal::TopKConfig>(&config.problem)) {
+      SLUICE_RETURN_IF_ERROR(
+          CheckCubScratch(machine_->options.compute_capability, top->sort));
+    }
+    return Prepare(RoutineJob{config}, 1, stream);
   }
 
  private:

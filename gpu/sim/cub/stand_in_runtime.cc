@@ -56,6 +56,13 @@ gpu::LaunchResult LaunchArrayOp(CubDevice& on,
   return gpu::LaunchArrayOp(config, operands, scratch_bytes, nullptr);
 }
 
+gpu::LaunchResult LaunchRoutine(CubDevice& on,
+                                const internal::RoutineConfig& config,
+                                void* const* operands) {
+  device = &on;
+  return gpu::LaunchRoutine(config, operands, nullptr);
+}
+
 gpu::LaunchResult LaunchAddend(CubDevice& on, const gpu::AddendLaunch& launch) {
   device = &on;
   return gpu::LaunchAddend(launch, nullptr);

@@ -57,6 +57,9 @@ gpu::LaunchResult LaunchArrayOp(CubDevice& device,
                                 const internal::ArrayOpConfig& config,
                                 const internal::ArrayOperands& operands,
                                 size_t& scratch_bytes);
+gpu::LaunchResult LaunchRoutine(CubDevice& device,
+                                const internal::RoutineConfig& config,
+                                void* const* operands);
 gpu::LaunchResult LaunchAddend(CubDevice& device,
                                const gpu::AddendLaunch& launch);
 

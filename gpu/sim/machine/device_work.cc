@@ -81,8 +81,9 @@ class DeviceRun {
           .name = all[i].name.Text(),
           .data = static_cast<std::byte*>(const_cast<void*>(operand.data)),
           .size = static_cast<int64_t>(operand.size),
-          .use = operand.access().writes ? Operand::Use::kUpdate
-                                         : Operand::Use::kRead});
+          .use = operand.access().writes && work.steps.size() > 1
+                     ? Operand::Use::kUpdate
+                     : operand.use});
       for (const auto [begin, end] : all[i].unwritten.Resolve()) {
         buffer.unwritten.push_back({begin, end});
       }
@@ -94,15 +95,11 @@ class DeviceRun {
       machine_.profiler->Begin(operation_.name, work_.operands, work_.scratch);
     }
     for (const auto& step : work_.steps) {
-      if (&step == &work_.steps.back()) {
-        for (size_t i = 0; i < declared_.size(); ++i) {
-          launch_.buffers[i].use = work_.operands[i].use;
-        }
-      }
       if (!std::visit([this](const auto& each) { return Do(each); }, step)) {
         return;
       }
     }
+    if (work_.steps.size() > 1 && !OutputsAreWhole()) return;
     for (size_t i = 0; i < declared_.size(); ++i) {
       if (declared_[i].leftover == nullptr) continue;
       for (const auto [begin, end] : launch_.buffers[i].unwritten) {
@@ -112,6 +109,25 @@ class DeviceRun {
   }
 
  private:
+  // The engine checks this for a lone launch, but several steps may share the
+  // writing of an output.
+  bool OutputsAreWhole() {
+    for (size_t i = 0; i < declared_.size(); ++i) {
+      const ptx::Buffer& buffer = launch_.buffers[i];
+      if (work_.operands[i].use != Operand::Use::kFill ||
+          buffer.unwritten.empty()) {
+        continue;
+      }
+      machine_.Report(CallFinding(
+          Finding::Kind::kUnwrittenOutput, operation_,
+          absl::StrCat("does not write bytes [", buffer.unwritten[0].begin,
+                       ", ", buffer.unwritten[0].end, ") of ", buffer.name),
+          "give the operation operands of the sizes that it was prepared for"));
+      return false;
+    }
+    return true;
+  }
+
   bool Do(const KernelStep& step) {
     if (ptx::SignatureOf(*step.kernel.code).may_spin) {
       machine_.spinning_kernels.insert(step.kernel.name);

@@ -139,5 +139,25 @@ TEST_F(ArrayOpTest, UsesAllTheScratchThatTheFormatPromises) {
               StartsWith("out_of_range: cub::DeviceReduce"));
 }
 
+// The copy writes one element of the solution, and the kernel then updates it.
+TEST_F(ArrayOpTest, TheStepsOfARoutineMustWriteAllOfItsOutputBetweenThem) {
+  const auto solve = [&](int64_t output_bytes) {
+    const internal::RoutineConfig config = {
+        "solve",
+        internal::TriangularSolveConfig{.batch = 1, .rows = 1, .columns = 1},
+        {4, 4, output_bytes, 0},
+        2};
+    return libraries_->PrepareRoutine(config, rig_.compute)
+        .value()
+        ->Enqueue(rig_.compute, {input_ + 1, input_ + 2, scratch_, nullptr});
+  };
+  ASSERT_TRUE(solve(4).ok());
+  EXPECT_THAT(Get(static_cast<float*>(scratch_), 1), ElementsAre(2));
+  EXPECT_EQ(rig_.Report(), "");
+  solve(8).IgnoreError();
+  rig_.cu.stream_synchronize(rig_.compute);
+  EXPECT_THAT(rig_.Report(), HasSubstr("does not write bytes [4, 8)"));
+}
+
 }  // namespace
 }  // namespace sluice::sim
