@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "sluice/cpu/library/matrix_vector.h"
 #include "sluice/runtime/async/thread_pool.h"
 #include "sluice/runtime/ops/number_codecs.h"
 
@@ -217,6 +218,44 @@ TEST_F(Threaded, ProductsSplitAcrossTheBatchAndAcrossTiles) {
          {halves(a).data(), halves(b).data(), c16.data(), halves(bias).data()},
          &pool_);
     EXPECT_TRUE(c16 == halves(expected));
+  }
+}
+
+TEST_F(Threaded, AVectorTimesALargeMatrixInEachArrangement) {
+  constexpr int64_t kResults = 531;
+  constexpr int64_t kTerms = 509;
+  const auto check = [&]<typename T>(T, ElementType type, int flags) {
+    const bool matrix_first = (flags & 1) != 0, transposed = (flags & 2) != 0;
+    const GemmConfig g = {.type = type,
+                          .m = matrix_first ? kResults : 1,
+                          .n = matrix_first ? 1 : kResults,
+                          .k = kTerms,
+                          .transpose_a = matrix_first && transposed,
+                          .transpose_b = !matrix_first && transposed,
+                          .alpha = 3,
+                          .beta = 2,
+                          .has_bias = true};
+    ASSERT_TRUE(StreamsMatrix(g));
+    const auto matrix = Draw<T>(kResults * kTerms, 7), x = Draw<T>(kTerms, 7);
+    const auto bias = Draw<T>(g.n, 7);
+    std::vector<T> c = Draw<T>(kResults, 7), expected = c;
+    for (int64_t i = 0; i < kResults; ++i) {
+      T sum = 0;
+      for (int64_t p = 0; p < kTerms; ++p) {
+        sum += x[p] * matrix[matrix_first == transposed ? p * kResults + i
+                                                        : i * kTerms + p];
+      }
+      expected[i] = 3 * sum + 2 * c[i] + bias[i % g.n];
+    }
+    Gemm(g,
+         {(matrix_first ? matrix : x).data(),
+          (matrix_first ? x : matrix).data(), c.data(), bias.data()},
+         &pool_);
+    EXPECT_TRUE(c == expected) << flags;
+  };
+  for (int flags = 0; flags < 4; ++flags) {
+    check(float{}, ElementType::kF32, flags);
+    check(double{}, ElementType::kF64, flags);
   }
 }
 

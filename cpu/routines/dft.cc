@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "sluice/cpu/library/parallel.h"
+#include "sluice/cpu/library/vectors.h"
 #include "sluice/cpu/routines/tile.h"
-#include "sluice/cpu/routines/vectors.h"
 #include "sluice/runtime/ops/routine_config.h"
 
 namespace sluice::cpu {

@@ -13,8 +13,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "sluice/cpu/library/vectors.h"
 #include "sluice/cpu/routines/tile.h"
-#include "sluice/cpu/routines/vectors.h"
 #include "sluice/runtime/async/thread_pool.h"
 
 namespace sluice::cpu {

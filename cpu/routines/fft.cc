@@ -17,10 +17,10 @@
 #include <vector>
 
 #include "sluice/cpu/library/parallel.h"
+#include "sluice/cpu/library/vectors.h"
 #include "sluice/cpu/routines/dft.h"
 #include "sluice/cpu/routines/routines.h"
 #include "sluice/cpu/routines/tile.h"
-#include "sluice/cpu/routines/vectors.h"
 #include "sluice/runtime/base/size_class.h"
 
 namespace sluice::cpu {

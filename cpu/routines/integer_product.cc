@@ -10,8 +10,8 @@
 #include <cstring>
 
 #include "sluice/cpu/library/parallel.h"
+#include "sluice/cpu/library/vectors.h"
 #include "sluice/cpu/routines/routines.h"
-#include "sluice/cpu/routines/vectors.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

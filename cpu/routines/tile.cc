@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "sluice/cpu/routines/vectors.h"
+#include "sluice/cpu/library/vectors.h"
 
 namespace sluice::cpu {
 namespace {

@@ -9,7 +9,7 @@
 #include <array>
 #include <cstdint>
 
-#include "sluice/cpu/routines/vectors.h"
+#include "sluice/cpu/library/vectors.h"
 
 namespace sluice::cpu {
 

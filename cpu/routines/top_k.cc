@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "sluice/cpu/library/parallel.h"
+#include "sluice/cpu/library/vectors.h"
 #include "sluice/cpu/routines/routines.h"
-#include "sluice/cpu/routines/vectors.h"
 #include "sluice/runtime/base/size_class.h"
 #include "sluice/runtime/ops/array_op_math.h"
 

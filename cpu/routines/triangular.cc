@@ -12,9 +12,9 @@
 
 #include "sluice/cpu/blas/lapack.h"
 #include "sluice/cpu/library/parallel.h"
+#include "sluice/cpu/library/vectors.h"
 #include "sluice/cpu/routines/routines.h"
 #include "sluice/cpu/routines/tile.h"
-#include "sluice/cpu/routines/vectors.h"
 
 namespace sluice::cpu {
 namespace {

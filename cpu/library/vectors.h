@@ -1,8 +1,8 @@
 // Lets one piece of code be compiled for each width of vector register, and
 // picks among the copies at run time.
 
-#ifndef SLUICE_CPU_ROUTINES_VECTORS_H_
-#define SLUICE_CPU_ROUTINES_VECTORS_H_
+#ifndef SLUICE_CPU_LIBRARY_VECTORS_H_
+#define SLUICE_CPU_LIBRARY_VECTORS_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -125,4 +125,4 @@ template <typename V, int kLanes>
 
 }  // namespace sluice::cpu
 
-#endif  // SLUICE_CPU_ROUTINES_VECTORS_H_
+#endif  // SLUICE_CPU_LIBRARY_VECTORS_H_
