@@ -7,6 +7,7 @@
 #include "sluice/cpu/blas/blas.h"
 #include "sluice/cpu/library/library.h"
 #include "sluice/cpu/library/matrix_vector.h"
+#include "sluice/cpu/library/panel_product.h"
 #include "sluice/cpu/library/parallel.h"
 #include "sluice/runtime/ops/array_op_math.h"
 #include "sluice/runtime/ops/number_codecs.h"
@@ -225,6 +226,7 @@ void GemmAs(const GemmConfig& g, const GemmOperands& operands,
 void Gemm(const GemmConfig& config, const GemmOperands& operands,
           internal::ThreadPool* pool) {
   if (StreamsMatrix(config)) return StreamMatrix(config, operands, pool);
+  if (MultiplyByPanels(config, operands, pool)) return;
   using internal::Bf16Codec;
   using internal::F16Codec;
   using F32Codec = PlainCodec<float>;

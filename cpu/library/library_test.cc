@@ -181,6 +181,25 @@ TEST_F(Threaded, LongProductsAreAsAccurateAsShortOnes) {
   }
 }
 
+// It is exact for small whole numbers, as any order of the sums is.
+template <typename T>
+std::vector<T> PlainProduct(const GemmConfig& g, const std::vector<T>& a,
+                            const std::vector<T>& b, std::vector<T> c,
+                            const std::vector<T>& bias) {
+  const bool ta = g.transpose_a, tb = g.transpose_b;
+  for (int64_t at = 0; at < g.count_c(); ++at) {
+    const int64_t h = at / g.stride_c(), i = at / g.n % g.m, j = at % g.n;
+    const T* x = &a[h * g.stride_a() + i * (ta ? 1 : g.k)];
+    const T* y = &b[h * g.stride_b() + j * (tb ? g.k : 1)];
+    T sum = 0;
+    for (int64_t p = 0; p < g.k; ++p) {
+      sum += x[ta ? p * g.m : p] * y[tb ? p : p * g.n];
+    }
+    c[at] = g.alpha * sum + g.beta * c[at] + (g.has_bias ? bias[j] : 0);
+  }
+  return c;
+}
+
 TEST_F(Threaded, ProductsSplitAcrossTheBatchAndAcrossTiles) {
   const auto halves = [](const std::vector<float>& values) {
     std::vector<uint16_t> bits(values.size());
@@ -199,17 +218,8 @@ TEST_F(Threaded, ProductsSplitAcrossTheBatchAndAcrossTiles) {
                     .has_bias = true};
     const auto a = Draw<float>(g.count_a(), 3), b = Draw<float>(g.count_b(), 3);
     const auto bias = Draw<float>(g.n, 7);
-    std::vector<float> c = Draw<float>(g.count_c(), 7), expected = c;
-    for (int64_t at = 0; at < g.count_c(); ++at) {
-      const int64_t h = at / g.stride_c(), i = at / g.n % g.m, j = at % g.n;
-      const float* x = &a[h * g.stride_a() + i * (ta ? 1 : g.k)];
-      const float* y = &b[h * g.stride_b() + j * (tb ? g.k : 1)];
-      float sum = 2 * c[at] + bias[j];
-      for (int64_t p = 0; p < g.k; ++p) {
-        sum += x[ta ? p * g.m : p] * y[tb ? p : p * g.n];
-      }
-      expected[at] = sum;
-    }
+    std::vector<float> c = Draw<float>(g.count_c(), 7);
+    const std::vector<float> expected = PlainProduct(g, a, b, c, bias);
     std::vector<uint16_t> c16 = halves(c);
     Gemm(g, {a.data(), b.data(), c.data(), bias.data()}, &pool_);
     EXPECT_TRUE(c == expected);
@@ -218,6 +228,30 @@ TEST_F(Threaded, ProductsSplitAcrossTheBatchAndAcrossTiles) {
          {halves(a).data(), halves(b).data(), c16.data(), halves(bias).data()},
          &pool_);
     EXPECT_TRUE(c16 == halves(expected));
+  }
+}
+
+// With AVX-512 these are done by panels, and end in part of one each way.
+TEST_F(Threaded, BroadProductsWithAwkwardEdges) {
+  for (int flags = 0; flags < 4; ++flags) {
+    const bool ta = flags % 2 == 1, tb = flags >= 2;
+    const GemmConfig g = {.m = ta ? 101 : 49,
+                          .n = tb ? 113 : 59,
+                          .k = 275,
+                          .transpose_a = ta,
+                          .transpose_b = tb,
+                          .alpha = 3,
+                          .beta = ta == tb ? 0.0 : 2.0,
+                          .batch = 2,
+                          .broadcast_a = flags == 1,
+                          .has_bias = tb};
+    const auto a = Draw<float>(g.count_a(), 3), b = Draw<float>(g.count_b(), 3);
+    const auto bias = Draw<float>(g.n, 7);
+    std::vector<float> c = Draw<float>(g.count_c(), 7);
+    const std::vector<float> expected = PlainProduct(g, a, b, c, bias);
+    if (g.beta == 0) std::ranges::fill(c, NAN);
+    Gemm(g, {a.data(), b.data(), c.data(), tb ? bias.data() : nullptr}, &pool_);
+    EXPECT_TRUE(c == expected) << flags;
   }
 }
 
@@ -236,21 +270,11 @@ TEST_F(Threaded, AVectorTimesALargeMatrixInEachArrangement) {
                           .beta = 2,
                           .has_bias = true};
     ASSERT_TRUE(StreamsMatrix(g));
-    const auto matrix = Draw<T>(kResults * kTerms, 7), x = Draw<T>(kTerms, 7);
+    const auto a = Draw<T>(g.count_a(), 7), b = Draw<T>(g.count_b(), 7);
     const auto bias = Draw<T>(g.n, 7);
-    std::vector<T> c = Draw<T>(kResults, 7), expected = c;
-    for (int64_t i = 0; i < kResults; ++i) {
-      T sum = 0;
-      for (int64_t p = 0; p < kTerms; ++p) {
-        sum += x[p] * matrix[matrix_first == transposed ? p * kResults + i
-                                                        : i * kTerms + p];
-      }
-      expected[i] = 3 * sum + 2 * c[i] + bias[i % g.n];
-    }
-    Gemm(g,
-         {(matrix_first ? matrix : x).data(),
-          (matrix_first ? x : matrix).data(), c.data(), bias.data()},
-         &pool_);
+    std::vector<T> c = Draw<T>(kResults, 7);
+    const std::vector<T> expected = PlainProduct(g, a, b, c, bias);
+    Gemm(g, {a.data(), b.data(), c.data(), bias.data()}, &pool_);
     EXPECT_TRUE(c == expected) << flags;
   };
   for (int flags = 0; flags < 4; ++flags) {
