@@ -129,7 +129,7 @@ template <typename T>
                                  internal::ThreadPool* pool) {
   alignas(64) std::array<T, kBandTotalsBytes / sizeof(T)> totals;
   const int64_t n = p.count;
-  const Parts bands(p.g.k, p.g.k / kLeastBandRows,
+  const Parts bands(p.g.k, 1.0 * p.g.k / kLeastBandRows,
                     std::min(kMostBands, std::ssize(totals) / n));
   bands.Run(pool, [&](int64_t band, int64_t begin, int64_t end) {
     WithVectors<T>(internal::BestVectorLevel(), [&]<typename> {

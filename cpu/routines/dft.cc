@@ -75,19 +75,20 @@ template <typename T, typename C>
 [[gnu::always_inline]] inline void OddButterfly(int radix,
                                                 const Complex<T>* roots, C* x,
                                                 C* y) {
+  const int half = radix / 2;
   y[0] = x[0];
 #pragma GCC unroll 2
-  for (int j = 1; j <= radix / 2; ++j) {
+  for (int j = 1; j <= half; ++j) {
     const C sum = x[j] + x[radix - j];
     x[radix - j] = x[j] - x[radix - j];
     x[j] = sum;
     y[0] = y[0] + sum;
   }
 #pragma GCC unroll 2
-  for (int k = 1; k <= radix / 2; ++k) {
+  for (int k = 1; k <= half; ++k) {
     C cosines = x[0] + x[1].Scaled(roots[k].re);
     C sines = x[radix - 1].Scaled(roots[k].im);
-    for (int j = 2, turn = k; j <= radix / 2; ++j) {
+    for (int j = 2, turn = k; j <= half; ++j) {
       turn += turn + k < radix ? k : k - radix;
       cosines = cosines + x[j].Scaled(roots[turn].re);
       sines = sines + x[radix - j].Scaled(roots[turn].im);

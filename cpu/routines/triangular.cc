@@ -99,7 +99,7 @@ template <typename T>
 void SolveSmall(const TriangularSolve& options, MatrixView<const T> a,
                 MatrixView<T> b, VectorLevel level) {
   using Real = decltype(std::real(T{}));
-  constexpr int kWidth = sizeof(T) / sizeof(Real);
+  constexpr int kWidth = std::is_class_v<T> ? 2 : 1;
   const int64_t lanes = VectorBytes(level) / sizeof(Real);
   const bool left = options.left_side;
   const int64_t systems = left ? b.columns : b.rows;
