@@ -12,6 +12,7 @@ from timing import Row, Unavailable
 _SUITES = {
     "cpu": [
         "beside_xla",
+        "library_operations",
         "first_call",
         "beside_iree",
         "beside_torch",

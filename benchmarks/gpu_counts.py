@@ -1,7 +1,7 @@
 """Counts what Sluice's kernels and XLA's would do on an H100, with no GPU.
 
-docs/performance.md describes the columns. The exit code is 1 if a row misses its
-target.
+docs/performance.md describes the columns. The exit code is 1 if a row misses
+its target.
 """
 
 import argparse
@@ -78,7 +78,7 @@ def _print_row(program: gpu_programs.Program) -> bool:
             and operand_bytes <= 0.85 * theirs.operand_bytes
         )
     else:
-        # Without a target, the count depends on indices that the two do not share.
+        # A scatter has no target, since its count depends on its indices.
         their_sectors = _sector_bytes(theirs) if program.most_bytes else None
         sectors = " / ".join(
             "?" if n is None else f"{n / program.least_bytes:.2f}"

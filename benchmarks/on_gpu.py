@@ -1,4 +1,4 @@
-"""Kernels and offloading on a GPU, beside XLA's CUDA backend, PyTorch and the driver."""
+"""Kernels and offloads on a GPU, beside XLA CUDA, PyTorch and the driver."""
 
 import functools
 import os
@@ -247,9 +247,8 @@ def kernels() -> Iterator[Row]:
                 )
                 for platform in ("sluice", _XLA)
             ]
-            agree(
-                *(jax.tree.map(np.float32, call()) for call in calls), tolerance
-            )
+            first, second = (jax.tree.map(np.float32, call()) for call in calls)
+            agree(first, second, tolerance)
             ours, theirs = interleave(*calls, rounds=5 if _IS_REAL else 1)
             yield Row(f"{program.name}, {dtype}", ours, theirs, _PEER, 1)
 

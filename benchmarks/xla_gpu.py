@@ -38,7 +38,7 @@ class Launch:
 
 @dataclasses.dataclass(frozen=True)
 class Compiled:
-    """Its thunks include copies and calls of libraries, which are not launches."""
+    """Its thunks include copies and library calls, besides the launches."""
 
     launches: list[Launch]
     thunks: int
@@ -66,7 +66,7 @@ def _integers(text: str) -> list[int]:
 
 
 def _operands(hlo: str) -> dict[str, tuple[list[int], list[int]]]:
-    """The bytes of the inputs and outputs of each instruction that does work."""
+    """The bytes of each working instruction's inputs and outputs."""
     sizes: dict[str, list[int]] = {}
     found = {}
     for name, shape, kind, operands in _INSTRUCTION.findall(

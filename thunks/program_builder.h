@@ -174,6 +174,9 @@ enum class Reduction : uint8_t { kSum, kProduct, kMinimum, kMaximum };
 
 struct SortOptions {
   bool descending = false;
+  // Says that only the GPU forms of later kernels use the order. The CPU
+  // backend then saves the time, and gives zeros.
+  bool only_for_gpu = false;
 };
 
 struct SortedPairs {

@@ -220,7 +220,8 @@ class Emitter {
     if (node.Is<RoutineOp>()) {
       return builder_.Call(node.As<RoutineOp>().routine, inputs);
     }
-    const SortOptions options = {.descending = node.As<SortOp>().descending};
+    const SortOptions options = {node.As<SortOp>().descending,
+                                 node.As<SortOp>().only_for_gpu};
     if (inputs.size() == 1) return {builder_.Sort(inputs[0], options)};
     const auto [keys, values] =
         builder_.SortPairs(inputs[0], inputs[1], options);

@@ -154,7 +154,8 @@ struct UpdateOp {
   UpdateKind kind = UpdateKind::kWindow;
   // A scatter may have its updates sorted along these dimensions. Two vectors
   // then come before the offsets: sorted keys, which are equal where updates
-  // collide, and the row-major position that each key came from.
+  // collide, and the row-major position that each key came from. Only a GPU
+  // uses them.
   Dims sorted_axes;
   bool operator==(const UpdateOp&) const = default;
 };
@@ -173,6 +174,7 @@ struct GemmOp {
 struct SortOp {
   static constexpr std::string_view kName = "sort";
   bool descending = false;
+  bool only_for_gpu = false;  // As in SortOptions.
   bool operator==(const SortOp&) const = default;
 };
 

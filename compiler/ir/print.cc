@@ -50,7 +50,7 @@ std::string Attributes(const ConcatenateOp& op) {
   return StrCat("axis=", op.axis);
 }
 std::string Attributes(const SortOp& op) {
-  return op.descending ? "descending" : "";
+  return op.only_for_gpu ? "only_for_gpu" : op.descending ? "descending" : "";
 }
 std::string Attributes(const RoutineOp& op) {
   return internal::RoutineText(op.routine);

@@ -138,7 +138,7 @@ Tensors ParallelScatter(const Tensors& arrays, const Tensors& updates,
     const Tensor keys = KeysOf(map, offsets, arrays[0].dims(), dims, axes);
     const Tensor positions = Iota(keys.builder(), S32(keys.dims()), 0);
     sorting = {axes, keys.builder().Add(
-                         {.op = SortOp{},
+                         {.op = SortOp{.only_for_gpu = true},
                           .operands = {keys, positions},
                           .shapes = {keys.shape(), positions.shape()}})};
   }

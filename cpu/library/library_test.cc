@@ -114,6 +114,24 @@ TEST_F(Threaded, SortsAreStableAcrossPartsAndSkippedBytes) {
   CheckSort<int8_t>(999, 101, 0xff);
 }
 
+TEST_F(Threaded, ASortThatIsOnlyForAGpuGivesZeros) {
+  const ArrayOpConfig config = {.format = {Format::kUnsigned, 2},
+                                .rows = 1,
+                                .length = 3,
+                                .only_for_gpu = true,
+                                .value_width = 4};
+  const std::vector<uint16_t> keys = {3, 1, 2};
+  const std::vector<uint32_t> values = {4, 5, 6};
+  std::vector<uint16_t> sorted_keys = keys;
+  std::vector<uint32_t> sorted_values = values;
+  Sort(config,
+       {keys.data(), sorted_keys.data(), nullptr, values.data(),
+        sorted_values.data()},
+       &pool_);
+  EXPECT_EQ(sorted_keys, std::vector<uint16_t>(3));
+  EXPECT_EQ(sorted_values, std::vector<uint32_t>(3));
+}
+
 TEST_F(Threaded, ScansAndReductionsCarryAcrossChunks) {
   for (const int64_t rows : {1, 2, 3001}) {
     ArrayOpConfig config = {

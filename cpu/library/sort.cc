@@ -124,6 +124,14 @@ void SortAs(const ArrayOpConfig& config, const ArrayOperands& operands,
 
 void Sort(const ArrayOpConfig& config, const ArrayOperands& operands,
           ThreadPool* pool) {
+  if (config.only_for_gpu) {
+    const int64_t count = config.input_count();
+    std::fill_n(static_cast<char*>(operands.output),
+                count * config.format.width, 0);
+    std::fill_n(static_cast<char*>(operands.second_output),
+                count * config.value_width, 0);
+    return;
+  }
   if (config.format.width <= 4) return SortAs<uint32_t>(config, operands, pool);
   SortAs<uint64_t>(config, operands, pool);
 }

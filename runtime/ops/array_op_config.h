@@ -38,8 +38,9 @@ struct ArrayOpConfig {
   Combiner combiner = Combiner::kSum;
   bool descending = false;
   bool exclusive = false;
-  int value_width = 0;   // The bytes that move with each key, if any.
-  int offset_width = 0;  // 4 or 8 if there are offsets, which are signed.
+  bool only_for_gpu = false;  // The CPU gives zeros for such a sort.
+  int value_width = 0;        // The bytes that move with each key, if any.
+  int offset_width = 0;       // 4 or 8 if there are offsets, which are signed.
 
   constexpr int64_t input_count() const {
     return offset_width > 0 ? length : rows * length;

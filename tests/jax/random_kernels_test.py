@@ -1,8 +1,8 @@
 """Random kernels on awkward shapes give what XLA's CPU backend gives.
 
-The arrays are large enough to reach every schedule: vectors and their short ends,
-teams, parts, repeats, tiles and sorted scatters. The arithmetic is on integers of
-several widths, so results are equal to the bit in any order.
+The arrays are large enough to reach every schedule: vectors and their short
+ends, teams, parts, repeats, tiles and sorted scatters. The arithmetic is on
+integers of several widths, so results are equal to the bit in any order.
 SLUICE_RANDOM_KERNELS=FIRST:END picks other seeds.
 """
 

@@ -2,7 +2,6 @@
 
 import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import jax
 import numpy as np

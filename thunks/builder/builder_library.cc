@@ -46,6 +46,7 @@ SortThunkProto& AddSort(ProgramBuilder& builder, auto& state, const Value& keys,
   *proto.mutable_sorted_keys() = state.SliceOf(sorted_keys);
   *proto.mutable_scratch() = state.SliceOf(scratch);
   proto.set_descending(options.descending);
+  proto.set_only_for_gpu(options.only_for_gpu);
   return proto;
 }
 

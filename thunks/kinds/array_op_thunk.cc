@@ -73,7 +73,8 @@ absl::Status ArrayOpThunk::Initialize(const LoadContext& context,
 // A scan's steps depend on each other, and a sort makes a pass for each byte.
 double ArrayOpThunk::Cost() const {
   double per_element = config_.kind == Kind::kScan ? 10 : 2;
-  if (config_.kind == Kind::kSort) per_element = 25.0 * config_.format.width;
+  if (config_.kind == Kind::kSort && !config_.only_for_gpu)
+    per_element = 25.0 * config_.format.width;
   return per_element * config_.input_count() + 20.0 * config_.rows;
 }
 

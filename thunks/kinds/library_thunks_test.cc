@@ -58,6 +58,17 @@ TEST_F(LibraryThunks, SortsCheckTheirOperands) {
   EXPECT_TRUE(Refused("differ in dimensions"));
 }
 
+TEST(SortThunk, OneThatIsOnlyForAGpuIsSavedAsVersion2) {
+  for (const bool only_for_gpu : {false, true}) {
+    ProgramBuilder b("p");
+    b.Result("y", b.Sort(b.Parameter("x", F32({2})),
+                         {.only_for_gpu = only_for_gpu}));
+    const ProgramProto saved = Ok(b.Build()).ToProto();
+    EXPECT_EQ(saved.format_version(), only_for_gpu ? 2 : 1);
+    EXPECT_EQ(saved.thunks(0).sort().only_for_gpu(), only_for_gpu);
+  }
+}
+
 TEST_F(LibraryThunks, RoutinesCheckTheirInputs) {
   using routine::Fft;
   const auto refuses = [&](const Routine& routine,

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "sluice/thunks/kinds/array_op_thunk.h"
 
 namespace sluice::internal {
@@ -17,6 +18,7 @@ class SortThunk final : public ArrayOpThunk {
       ThunkInfo info, const ThunkProto& proto, ThunkReader& reader) {
     auto thunk = std::make_unique<SortThunk>(std::move(info));
     SLUICE_RETURN_IF_ERROR(thunk->Read(reader, proto.sort()));
+    if (proto.sort().only_for_gpu()) reader.RequireFormatVersion(2);
     return thunk;
   }
 
@@ -40,6 +42,7 @@ class SortThunk final : public ArrayOpThunk {
     config_ =
         MeasureArrayOp(ArrayOpConfig::Kind::kSort, input_.shape, output_.shape);
     config_.descending = proto.descending();
+    config_.only_for_gpu = proto.only_for_gpu();
     if (proto.has_values() || proto.has_sorted_values()) {
       SLUICE_RETURN_IF_ERROR(ReadValues(reader, proto));
     }
@@ -67,7 +70,8 @@ class SortThunk final : public ArrayOpThunk {
   }
 
   std::string Summary() const override {
-    return config_.descending ? "sort, descending" : "sort";
+    return absl::StrCat("sort", config_.descending ? ", descending" : "",
+                        config_.only_for_gpu ? ", only for a GPU" : "");
   }
 
   void FillProto(ThunkProto& thunk_proto) const override {
@@ -79,6 +83,7 @@ class SortThunk final : public ArrayOpThunk {
       *proto.mutable_sorted_values() = internal::ToProto(*second_output_);
     }
     proto.set_descending(config_.descending);
+    proto.set_only_for_gpu(config_.only_for_gpu);
     if (scratch_) *proto.mutable_scratch() = internal::ToProto(*scratch_);
   }
 };
