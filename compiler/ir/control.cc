@@ -36,6 +36,16 @@ std::optional<int64_t> TripCount(const Tensors& initial, const Graph& condition,
   return std::max<int64_t>(count, 0);
 }
 
+// A size that leaves no remainder is preferred, since a remainder needs kernels
+// of its own.
+int64_t BlockSize(int64_t extent, int64_t most) {
+  const int64_t fewest = (extent + most - 1) / most;
+  for (int64_t count = fewest; count <= 2 * fewest; ++count) {
+    if (extent % count == 0) return extent / count;
+  }
+  return (extent + fewest - 1) / fewest;
+}
+
 }  // namespace
 
 Tensors While(Builder& builder, const Tensors& initial, Builder::Body condition,
@@ -78,6 +88,22 @@ Tensors Repeat(
       });
   results.pop_back();
   return results;
+}
+
+Tensors RepeatOverBlocks(
+    int64_t extent, int64_t most, Tensors initial,
+    absl::FunctionRef<Tensors(Tensor first, int64_t size, const Tensors& state)>
+        body) {
+  Require(extent <= INT32_MAX, "a size is too large");
+  Builder& builder = initial[0].builder();
+  const int64_t size = BlockSize(extent, most);
+  const int64_t rest = extent % size;
+  Tensors state = Repeat(extent / size, std::move(initial),
+                         [&](Tensor i, const Tensors& before) {
+                           return body(i * ScalarLike(i, size), size, before);
+                         });
+  if (rest == 0) return state;
+  return body(Scalar(builder, ElementType::kS32, extent - rest), rest, state);
 }
 
 Tensors Case(Tensor selector, size_t branches,

@@ -24,6 +24,15 @@ Tensors Repeat(
     int64_t count, Tensors initial,
     absl::FunctionRef<Tensors(Tensor iteration, const Tensors& state)> body);
 
+// Covers the numbers below `extent` with blocks of at most `most`, in order.
+// `body` gets the first number of a block as an s32, and returns the next
+// state. It is called once for a loop over blocks of one size, and once more if
+// that leaves a shorter block.
+Tensors RepeatOverBlocks(
+    int64_t extent, int64_t most, Tensors initial,
+    absl::FunctionRef<Tensors(Tensor first, int64_t size, const Tensors& state)>
+        body);
+
 // An s32 selector is the number of a branch, and picks the last if it is out of
 // range. A pred picks the first of two if it is true.
 Tensors Case(Tensor selector, size_t branches,
