@@ -8,6 +8,7 @@
 #include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/ir/print.h"
 #include "sluice/compiler/ir/verify.h"
+#include "sluice/compiler/passes/blocks.h"
 #include "sluice/compiler/passes/fuse.h"
 #include "sluice/compiler/passes/order.h"
 #include "sluice/compiler/passes/overlap.h"
@@ -23,8 +24,11 @@ struct Pass {
 };
 
 constexpr Pass kPasses[] = {
-    {"place", Place},           {"fuse", Fuse},
-    {"order", Order},           {"small_loops", MergeSmallLoops},
+    {"place", Place},
+    {"blocks", WorkInBlocks},
+    {"fuse", Fuse},
+    {"order", Order},
+    {"small_loops", MergeSmallLoops},
     {"overlap", OverlapCopies},
 };
 

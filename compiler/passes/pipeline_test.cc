@@ -49,11 +49,12 @@ TEST(PipelineTest, SavesTheTextAfterEachPass) {
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     names.push_back(entry.path().filename());
   }
-  EXPECT_THAT(names, UnorderedElementsAre(
-                         "0-import.txt", "1-place.txt", "2-fuse.txt",
-                         "3-order.txt", "4-small_loops.txt", "5-overlap.txt"));
+  EXPECT_THAT(
+      names, UnorderedElementsAre("0-import.txt", "1-place.txt", "2-blocks.txt",
+                                  "3-fuse.txt", "4-order.txt",
+                                  "5-small_loops.txt", "6-overlap.txt"));
   EXPECT_EQ(Contents(folder + "/0-import.txt"), Print(Twice()));
-  EXPECT_EQ(Contents(folder + "/5-overlap.txt"), Print(computation));
+  EXPECT_EQ(Contents(folder + "/6-overlap.txt"), Print(computation));
 }
 
 TEST(PipelineTest, RefusesAFolderThatCannotBeWritten) {
