@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "sluice/compiler/ir/splats.h"
 
 namespace sluice::compiler {
@@ -39,6 +41,57 @@ Locations::Locations(const Graph& graph, const Instructions& instructions,
       predecessors_[outputs[i]] = inputs[i];
     }
   }
+  FindSuccessors(instructions);
+}
+
+// Walks back from the results, through the instructions that are the last to
+// read a value and can work in its place.
+void Locations::FindSuccessors(const Instructions& instructions) {
+  absl::flat_hash_set<Tensor> leads_to_result(graph_.results.begin(),
+                                              graph_.results.end());
+  absl::flat_hash_set<Tensor> read_later = leads_to_result;
+  for (const Instruction& instruction : std::views::reverse(instructions)) {
+    for (const Tensor& output : instruction.outputs) {
+      if (!leads_to_result.contains(output)) continue;
+      const auto earlier = predecessors_.find(output);
+      for (const Tensor& input : instruction.inputs) {
+        const bool overwrites =
+            earlier != predecessors_.end()
+                ? earlier->second == input
+                : instruction.in_place && input.shape() == output.shape();
+        if (!overwrites || read_later.contains(input)) continue;
+        successors_.emplace(input, output);
+        leads_to_result.insert(input);
+      }
+    }
+    read_later.insert(instruction.inputs.begin(), instruction.inputs.end());
+  }
+}
+
+// The builder lets a result take over a donated parameter, but not a temporary
+// that comes between the two. So if the output can overwrite such a parameter,
+// and is overwritten in turn until it is a result, all those values go there.
+void Locations::PreferDonor(Tensor output, const Instruction& instruction) {
+  Tensors line = {output};
+  const auto is_donor = [&](Tensor input) {
+    const Location* location = Find(input);
+    if (location == nullptr) return false;
+    const Storage& storage = *location->storage;
+    return storage.is_writable && !storage.is_destination &&
+           buffers_[storage.slice.buffer].donatable &&
+           input.shape() == output.shape() && IsFreeFor(storage, instruction);
+  };
+  const auto donor = std::ranges::find_if(instruction.inputs, is_donor);
+  if (donor == instruction.inputs.end()) return;
+  while (successors_.contains(line.back())) {
+    line.push_back(successors_.at(line.back()));
+  }
+  Storage* storage = Find(*donor)->storage;
+  if (line.back().shape() != storage->slice.shape ||
+      preferred_.contains(line.back())) {
+    return;
+  }
+  for (const Tensor& x : line) preferred_[x] = storage;
 }
 
 BufferSlice Locations::NewBuffer(const Buffer& buffer) {
@@ -171,6 +224,10 @@ bool Locations::IsFreeFor(const Storage& storage,
 }
 
 BufferSlice Locations::Allocate(Tensor output, const Instruction& instruction) {
+  if (instruction.in_place && successors_.contains(output) &&
+      !preferred_.contains(output)) {
+    PreferDonor(output, instruction);
+  }
   const auto preferred = preferred_.find(output);
   if (preferred != preferred_.end() &&
       IsFreeFor(*preferred->second, instruction)) {

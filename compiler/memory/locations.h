@@ -80,6 +80,8 @@ class Locations {
   const Location* Find(Tensor x) const;
   BufferSlice Put(Tensor x, Location location);
   bool IsFreeFor(const Storage& storage, const Instruction& instruction) const;
+  void FindSuccessors(const Instructions& instructions);
+  void PreferDonor(Tensor output, const Instruction& instruction);
   BufferSlice Constant(Tensor x);
   void Fill(const BufferSlice& destination, uint32_t pattern);
 
@@ -92,7 +94,10 @@ class Locations {
   absl::flat_hash_map<Tensor, Location> locations_;
   // The value of which each one is an update or another name.
   absl::flat_hash_map<Tensor, Tensor> predecessors_;
-  // The destination in which a value would save a copy.
+  // For a value on the way to a result: the next one, which can overwrite it.
+  absl::flat_hash_map<Tensor, Tensor> successors_;
+  // The destination in which a value would save a copy, or the donated
+  // parameter in which it would save a temporary.
   absl::flat_hash_map<Tensor, Storage*> preferred_;
   absl::flat_hash_map<Tensor, BufferSlice> constants_;
 };
