@@ -27,6 +27,9 @@ using Pointers = std::vector<std::string>;
 // One thread of a GPU does about this much in the time of a launch.
 constexpr double kLargestInstructionCost = 512;
 constexpr double kLargestLoopCost = 1e9;
+// The work after which an uncounted loop's kernel returns. It is a few hundred
+// times that of launching the kernel again.
+constexpr double kUncountedLoopCost = 2e5;
 constexpr int64_t kLargestLocal = 128;  // In elements.
 constexpr size_t kMostLocalBytes = 16 << 10;
 // Half of the stack that every thread of a GPU has from the start.
@@ -47,11 +50,13 @@ bool Suits(const Instruction& instruction, size_t& count) {
         region, [&](const Instruction& inner) { return Suits(inner, count); });
   };
   const Node& node = *instruction.node;
+  const bool is_outermost = count == 0;
   return ++count <= kMostInstructions &&
          instruction.cost <= kLargestInstructionCost &&
          (instruction.action == Action::kKernel ||
           instruction.action == Action::kAlias || node.Is<CaseOp>() ||
-          (node.Is<WhileOp>() && node.As<WhileOp>().trip_count)) &&
+          (node.Is<WhileOp>() &&
+           (is_outermost || node.As<WhileOp>().trip_count))) &&
          std::ranges::all_of(instruction.inputs, is_plain) &&
          std::ranges::all_of(instruction.outputs, is_plain) &&
          std::ranges::all_of(instruction.regions, suits);
@@ -109,11 +114,16 @@ class LoopWriter {
 
   double Loop(const Instruction& instruction, const Pointers& operands) {
     const Graph& body = *instruction.node->regions[0];
-    const int64_t iterations = *instruction.node->As<WhileOp>().trip_count;
-    StrAppendFormat(&text_,
-                    "for (s64 iteration = 0; iteration < %d; ++iteration) {\n",
-                    iterations);
-    const double cost = Region(instruction, 0, operands);
+    const std::optional<int64_t> count =
+        instruction.node->As<WhileOp>().trip_count;
+    const size_t start = text_.size();
+    double cost = 1;
+    if (!count) {
+      cost += Region(instruction, 1, operands);
+      const std::string test = Read(instruction.node->regions[1]->results[0]);
+      StrAppend(&text_, "if (*", test, " == 0) break;\n");
+    }
+    cost += Region(instruction, 0, operands);
     // Copy the results aside first, since one may be another's old value.
     Pointers next;
     for (const Tensor& result : body.results) {
@@ -124,7 +134,11 @@ class LoopWriter {
       if (next[i] != operands[i]) Assign(body.results[i], operands[i], next[i]);
     }
     text_ += "}\n";
-    return iterations * (cost + 1);
+    const int64_t iterations =
+        count.value_or(static_cast<int64_t>(kUncountedLoopCost / cost) + 1);
+    text_.insert(start, StrCat("for (s64 iteration = 0; iteration < ",
+                               iterations, "; ++iteration) {\n"));
+    return iterations * cost;
   }
 
   double Branch(const Instruction& instruction, const Pointers& inputs,
@@ -152,8 +166,9 @@ class LoopWriter {
     const Graph& graph = *owner.node->regions[which];
     for (const Tensor& parameter : graph.parameters) {
       const size_t i = parameter.node->As<ParameterOp>().operand;
-      places_[parameter] = {operands[i],
-                            i < owner.updated_count() && !IsSmall(parameter)};
+      places_[parameter] = {operands[i], which == 0 &&
+                                             i < owner.updated_count() &&
+                                             !IsSmall(parameter)};
     }
     double cost = 0;
     for (const Instruction& instruction : owner.regions[which]) {
@@ -210,10 +225,19 @@ class LoopWriter {
   std::string Read(Tensor x) {
     if (!x.node->Is<ConstantOp>()) return places_.at(x).pointer;
     std::string array = NewArray(x);
-    fits_ &= x.is_splat();
-    if (fits_)
+    if (!fits_) return array;
+    if (x.is_splat()) {
       StrAppendFormat(&text_, "for (auto& x : %s) x = %s;\n", array,
                       LiteralOf(x));
+      return array;
+    }
+    const size_t width = HostByteWidth(x.type());
+    for (int64_t i = 0; i < x.size(); ++i) {
+      Node element = {.op = ConstantOp{x.bytes().substr(i * width, width)},
+                      .shapes = {Shape(x.type(), {})}};
+      StrAppendFormat(&text_, "%s[%d] = %s;\n", array, i,
+                      LiteralOf({&element}));
+    }
     return array;
   }
 

@@ -1,9 +1,12 @@
 // Writes a whole loop as one kernel, for one thread, where launching its
 // kernels would take longer than running them.
 //
-// The loop must be counted, since nothing can cancel a kernel. Its iterations
-// may compute only small arrays, which become local variables. They may read
-// large ones, and update in place those of the loop's state.
+// Its iterations may compute only small arrays, which become local variables.
+// They may read large ones, and update in place those of the loop's state.
+//
+// Nothing can cancel a kernel, so that of an uncounted loop also returns after
+// a bounded amount of work, and must be launched until the condition fails. For
+// the same reason, any loop inside the loop must be counted.
 //
 // On a GPU, most of those variables are in shared memory. Given a large stack
 // instead, the driver would reserve one for every thread that the device can

@@ -1,5 +1,6 @@
-// Turns each loop that computes only a few numbers into a single kernel.
-// codegen/small_loop.h says which loops qualify.
+// Turns each loop that computes only a few numbers into a single kernel or,
+// if it is not counted, into a loop around a kernel that takes many of its
+// steps. codegen/small_loop.h says which loops qualify.
 
 #ifndef SLUICE_COMPILER_PASSES_SMALL_LOOPS_H_
 #define SLUICE_COMPILER_PASSES_SMALL_LOOPS_H_

@@ -53,18 +53,33 @@ TEST(SmallLoopsTest, ALoopThatCallsTheHostStaysALoop) {
   EXPECT_THAT(Outline(*merged.instructions), ElementsAre("thunk while"));
 }
 
-TEST(SmallLoopsTest, AnUncountedLoopStaysALoopAroundASmallOne) {
-  const Computation merged = Merged(F32({}), [](const Tensors& x) {
-    return While(
-        x[0].builder(), x,
-        [](const Tensors& state) -> Tensors {
-          return {Less(state[0], ScalarLike(state[0], 1e9))};
-        },
-        DoubleTenTimes);
-  });
+Tensors DoubleUntilLarge(const Tensors& x) {
+  return While(
+      x[0].builder(), x,
+      [](const Tensors& state) -> Tensors {
+        return {Less(state[0], ScalarLike(state[0], 1e9))};
+      },
+      DoubleTenTimes);
+}
+
+TEST(SmallLoopsTest, AnUncountedLoopStaysALoopAroundAKernelOfManySteps) {
+  const Computation merged = Merged(F32({}), DoubleUntilLarge);
   ASSERT_THAT(Outline(*merged.instructions), ElementsAre("thunk while"));
-  EXPECT_THAT(Outline(merged.instructions->at(0).regions.at(0)),
+  ASSERT_THAT(Outline(merged.instructions->at(0).regions.at(0)),
               ElementsAre("kernel while"));
+  const Instruction& kernel = merged.instructions->at(0).regions[0][0];
+  EXPECT_FALSE(kernel.node->As<WhileOp>().trip_count);
+  EXPECT_GT(kernel.cost, 1e5);
+  EXPECT_LT(kernel.cost, 1e6);
+}
+
+TEST(SmallLoopsTest, ALoopAroundAnUncountedOneStaysALoop) {
+  const Computation merged = Merged(F32({}), [](const Tensors& x) {
+    return Repeat(3, x, [](Tensor, const Tensors& state) {
+      return DoubleUntilLarge(state);
+    });
+  });
+  EXPECT_THAT(Outline(*merged.instructions), ElementsAre("thunk while"));
 }
 
 }  // namespace

@@ -5,7 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from support import on, same
+from support import PATIENCE, on, same
+
+import sluice
+import sluice.jax
 
 SMALL = np.int32([1, 2, 3, 4])
 LARGE = np.arange(4000, dtype=np.int32).reshape(1000, 4)
@@ -70,3 +73,49 @@ def test_a_loop_gives_what_xla_gives(function, is_one_kernel, dump):
     jax.tree.map(same, *results)
     has_loop = {"loop", "while_loop"} & set(dump.thunks(function))
     assert bool(has_loop) != is_one_kernel
+
+
+def collatz(x, rows):
+    """It takes more steps than one kernel does, and has a table of its own."""
+
+    def step(state):
+        i, x, rows = state
+        x = lax.cond(x[0] % 2 == 0, lambda: x // 2, lambda: 3 * x + 1)
+        x = (x + np.int32([5, -7, 0, 11])) % 1009
+        return i + 1, x, rows.at[i % 1000].add(x)
+
+    def goes_on(state):
+        i, x, rows = state
+        # The condition's own update must not reach the loop's state.
+        return (i < 5000) | (rows.at[0].set(x)[i % 2, 0] % 7 != 0)
+
+    def in_one_kernel(state):
+        return (state[0] < 12000) | (state[1][1] % 7 != 0)
+
+    state = lax.while_loop(in_one_kernel, step, (0, x, rows))
+    never = lax.while_loop(lambda s: s[0] < 0, step, state)
+    return lax.while_loop(goes_on, step, (never[0] - 7010, *never[1:]))
+
+
+def test_an_uncounted_loop_takes_many_steps_in_each_kernel(dump):
+    results = (on(p, collatz, SMALL, LARGE) for p in ("sluice", "cpu"))
+    jax.tree.map(same, *results)
+    thunks = dump.thunks(collatz)
+    assert thunks.count("while_loop") == 3
+    assert thunks.count("while_loop/conditional") == 1
+
+
+def test_a_tiny_loop_that_never_ends_can_be_cancelled(dump):
+    def endless(x):
+        return lax.while_loop(lambda x: x[0] > 0, lambda x: x[::-1], x)
+
+    jax.jit(endless).lower(SMALL).compile()
+    client, program = sluice.jax.client(), dump.program(endless)
+    x = client.from_numpy(SMALL)
+    # Only a run that comes back from its kernels can reach a limit of steps.
+    with pytest.raises(sluice.Error, match="limit of 9 steps"):
+        client.load(program, step_limit=9)(x).wait(PATIENCE)
+    run = client.load(program)(x)
+    run.cancel()
+    with pytest.raises(sluice.CancelledError):
+        run.wait(PATIENCE)
