@@ -1,4 +1,4 @@
-"""JAX's callbacks, which become sends and receives."""
+"""JAX's callbacks, which become host calls, or sends and receives."""
 
 import threading
 
@@ -10,10 +10,19 @@ from jax.experimental import io_callback
 from support import PATIENCE, VALUES, VECTOR, noise, on, same
 
 
-def test_pure_callback_in_a_scan(dump):
+@pytest.fixture(params=[jax.pure_callback, io_callback], ids=["pure", "io"])
+def call(request):
+    return request.param
+
+
+def start_of(call):
+    return "send" if call is io_callback else "host_execute_start"
+
+
+def test_a_callback_in_a_scan(call, dump):
     def summed(x):
         def body(x, _):
-            return jax.pure_callback(np.cumsum, VECTOR, x) + 1, x[-1]
+            return call(np.cumsum, VECTOR, x) + 1, x[-1]
 
         return jax.lax.scan(body, x, length=2)
 
@@ -21,10 +30,13 @@ def test_pure_callback_in_a_scan(dump):
     same(final, np.cumsum(np.cumsum(VALUES) + 1) + 1)
     same(seen, np.float32([4, 11]))
     kinds = [thunk.rpartition("loop/")[2] for thunk in dump.thunks(summed)]
-    assert {"send", "send_done", "recv", "recv_done"} <= set(kinds)
+    if call is io_callback:
+        assert {"send", "send_done", "recv", "recv_done"} <= set(kinds)
+    else:
+        assert {"host_execute_start", "host_execute_done"} <= set(kinds)
 
 
-def test_callbacks_take_any_shapes_and_layouts():
+def test_callbacks_take_any_shapes_and_layouts(call):
     matrix, empty = noise(3, 5), np.zeros((0, 2), np.int32)
     flags = np.array([True, False])
 
@@ -33,8 +45,8 @@ def test_callbacks_take_any_shapes_and_layouts():
             return np.asarray(matrix).T, empty, np.logical_not(flags), 7
 
         shapes = matrix.T, empty, flags, np.int32(0)
-        lone = jax.pure_callback(lambda: VALUES, VECTOR)
-        return *jax.pure_callback(answer, shapes, *arrays), lone
+        lone = call(lambda: VALUES, VECTOR)
+        return *call(answer, shapes, *arrays), lone
 
     expected = matrix.T, empty, ~flags, np.int32(7), VALUES
     for platform in ("sluice", "cpu"):
@@ -43,14 +55,29 @@ def test_callbacks_take_any_shapes_and_layouts():
             same(actual, wanted)
 
 
-def test_one_callback_that_is_inlined_twice(dump):
-    flip = jax.jit(lambda x: jax.pure_callback(np.flip, VECTOR, x))
+def test_one_callback_that_is_inlined_twice(call, dump):
+    flip = jax.jit(lambda x: call(np.flip, VECTOR, x))
 
     def twice(x):
         return flip(flip(x) * x) + x
 
     same(jax.jit(twice)(VALUES), VALUES * VALUES[::-1] + VALUES)
-    assert dump.thunks(twice).count("send") == 2
+    assert dump.thunks(twice).count(start_of(call)) == 2
+
+
+@pytest.mark.parametrize("size", [4, (64 << 10) // 4 + 1])
+def test_a_pure_callback_may_keep_its_argument(size):
+    kept = []
+
+    def keep(x):
+        kept.append(x)
+        return x
+
+    x = noise(size)
+    run = jax.jit(lambda x: jax.pure_callback(keep, x, x))
+    same(run(x), x)
+    same(run(-x), -x)
+    same(np.stack(kept), np.stack([x, -x]))
 
 
 def test_ordered_callbacks_keep_their_order_across_runs(dump):
@@ -113,11 +140,12 @@ def fail(x):
     [
         (fail, "KeyError: 'no such thing'"),
         (lambda x: x[:2], r"float32\[2\], but was declared as float32\[4\]"),
+        (lambda x: (x, x), "returned 2 arrays, but 1 were declared"),
         (lambda x: np.int32(x), r"int32\[4\], but was declared as float32"),
     ],
 )
-def test_a_bad_callback_fails_what_depends_on_it(callback, message):
-    bad = jax.jit(lambda x: jax.pure_callback(callback, VECTOR, x))
+def test_a_bad_callback_fails_what_depends_on_it(call, callback, message):
+    bad = jax.jit(lambda x: call(callback, VECTOR, x))
     with pytest.raises((RuntimeError, ValueError), match=message):
         np.asarray(jnp.negative(bad(VALUES)))
     same(jnp.negative(VALUES), -VALUES)

@@ -1,4 +1,8 @@
-"""Lowers JAX's callbacks to sends and receives."""
+"""Lowers JAX's callbacks.
+
+One with an effect becomes sends and receives, which keep their order. A pure
+one becomes a host call, which takes half as long to reach the function.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,38 +13,75 @@ from jax.core import ShapedArray
 from jax.interpreters import mlir
 from numpy.typing import NDArray
 
-from sluice import _sluice
-from sluice.jax import _private
+from sluice import Client, _sluice
+from sluice.jax import _host_lowering, _private
 
 Callback = Callable[..., Sequence[Any]]
+
+
+# A host function may keep an argument of up to this many bytes.
+_LARGEST_KEPT = 64 << 10
+
+
+def _expect_count(results: Sequence[Any], wanted: Sequence[object]) -> None:
+    if len(results) != len(wanted):
+        raise TypeError(
+            f"the callback returned {len(results)} arrays, but "
+            f"{len(wanted)} were declared"
+        )
+
+
+def _conform(index: int, value: Any, aval: ShapedArray) -> NDArray[Any]:
+    array = np.asarray(value)
+    dtype = jax.dtypes.canonicalize_dtype(array.dtype)
+    if array.shape != aval.shape or dtype != aval.dtype:
+        raise TypeError(
+            f"result {index} of the callback is {dtype}{list(array.shape)}"
+            f", but was declared as {aval.dtype}{list(aval.shape)}"
+        )
+    return np.asarray(array, dtype, order="C")
 
 
 def _checked(callback: Callback, wanted: Sequence[ShapedArray]) -> Callback:
     """A receive takes bytes on trust, so the results are checked here."""
 
-    def conform(index: int, value: Any) -> NDArray[Any]:
-        array, aval = np.asarray(value), wanted[index]
-        dtype = jax.dtypes.canonicalize_dtype(array.dtype)
-        if array.shape != aval.shape or dtype != aval.dtype:
-            raise TypeError(
-                f"result {index} of the callback is {dtype}{list(array.shape)}"
-                f", but was declared as {aval.dtype}{list(aval.shape)}"
-            )
-        return np.asarray(array, dtype, order="C")
-
     def call(*arguments: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         results = callback(*arguments)
-        if len(results) != len(wanted):
-            raise TypeError(
-                f"the callback returned {len(results)} arrays, but "
-                f"{len(wanted)} were declared"
-            )
-        return tuple(conform(i, result) for i, result in enumerate(results))
+        _expect_count(results, wanted)
+        return tuple(map(_conform, range(len(wanted)), results, wanted))
 
     return lambda *arguments: _sluice._call_on_worker(call, arguments)
 
 
+def _in_place(
+    callback: Callback,
+    given: Sequence[ShapedArray],
+    wanted: Sequence[ShapedArray],
+) -> Callable[..., None]:
+    """The callback as a host function, which writes into its last arrays."""
+    count = len(given)
+    copies = any(a.size * a.dtype.itemsize > _LARGEST_KEPT for a in given)
+
+    def pure_callback(*arrays: NDArray[Any]) -> None:
+        arguments = arrays[:count]
+        if copies:
+            arguments = tuple(map(np.array, arguments))
+        results = _sluice._call_on_worker(callback, arguments)
+        _expect_count(results, wanted)
+        for i, result in enumerate(results):
+            out = arrays[count + i]
+            is_exact = (
+                type(result) is np.ndarray
+                and result.dtype is out.dtype
+                and result.shape == out.shape
+            )
+            out[...] = result if is_exact else _conform(i, result, wanted[i])
+
+    return pure_callback
+
+
 def _emit(
+    client: Callable[[], Client],
     ctx: mlir.LoweringRuleContext,
     callback: Callback,
     token: object,
@@ -48,10 +89,16 @@ def _emit(
     operand_avals: Sequence[ShapedArray],
     result_avals: Sequence[ShapedArray],
     *,
+    has_side_effect: bool,
     returns_token: bool = True,
-    # Sends always count as effects, and one device has nothing to partition.
+    # One device has nothing to partition.
     **_: object,
 ) -> tuple[Sequence[mlir.ir.Value], object, None]:
+    if not has_side_effect and not returns_token:
+        function = _in_place(callback, operand_avals, result_avals)
+        name = _host_lowering.register(ctx, client(), function, "pure_callback")
+        call = _host_lowering.emit(ctx, name, operands, result_avals)
+        return call, token, None
     results, token = _private.emit_sends_and_receives(
         ctx.module_context.get_backend(),
         ctx,
@@ -67,12 +114,12 @@ def _emit(
     return results, token, None
 
 
-def install(platform: str) -> None:
+def install(platform: str, client: Callable[[], Client]) -> None:
     """Takes over the callbacks of `platform`, and leaves the others alone."""
 
     def emit(ctx: mlir.LoweringRuleContext, *args: Any, **kwargs: Any) -> Any:
-        ours = tuple(ctx.module_context.platforms) == (platform,)
-        lower = _emit if ours else _private.emit_python_callback
-        return lower(ctx, *args, **kwargs)
+        if tuple(ctx.module_context.platforms) == (platform,):
+            return _emit(client, ctx, *args, **kwargs)
+        return _private.emit_python_callback(ctx, *args, **kwargs)
 
     _private.replace_emit_python_callback(emit)

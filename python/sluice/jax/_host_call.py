@@ -1,8 +1,6 @@
 """Calls a host function from JAX, on views of the run's own memory."""
 
 import functools
-import itertools
-import secrets
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,23 +12,18 @@ from jax.core import ShapedArray
 from jax.experimental import io_callback
 from jax.extend.core import Primitive
 from jax.extend.mlir import ir
-from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import ad, batching, mlir
 from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from sluice import _sluice
-from sluice.jax import _plugin, _private
+from sluice.jax import _host_lowering, _plugin, _private
 
 Function = Callable[..., object]
 Avals = tuple[ShapedArray, ...]
 
 _primitive = Primitive("sluice_host_call")
 _primitive.multiple_results = True
-
-# A saved executable must not find another process's function under its name.
-_PROCESS = secrets.token_hex(4)
-_serials = itertools.count()
 
 
 class _Held:
@@ -138,12 +131,9 @@ def _register(function: Function | str, ctx: mlir.LoweringRuleContext) -> str:
     """A name is for ever, but must not keep the function for ever."""
     if isinstance(function, str):
         return function
-    owned = _OnWorker(function)
-    ctx.module_context.add_keepalive(owned)
     label = getattr(function, "__name__", type(function).__name__)
-    name = f"{label}.{_PROCESS}.{next(_serials)}"
-    _plugin.client()._register_weakly(owned, name)
-    return name
+    owned = _OnWorker(function)
+    return _host_lowering.register(ctx, _plugin.client(), owned, label)
 
 
 def _as_callback(
@@ -175,17 +165,14 @@ def _lower(
         params["function"] = params["function"].function
     if tuple(ctx.module_context.platforms) != (_plugin.PLATFORM,):
         return mlir.lower_fun(_as_callback)(ctx, *operands, **params)
-    call = stablehlo.CustomCallOp(
-        [mlir.aval_to_ir_type(ctx.module_context, a) for a in ctx.avals_out],
-        list(operands),
-        call_target_name=ir.StringAttr.get("sluice.host_call"),
-        backend_config=ir.StringAttr.get(_register(params["function"], ctx)),
-        has_side_effect=ir.BoolAttr.get(params["has_side_effect"]),
+    return _host_lowering.emit(
+        ctx,
+        _register(params["function"], ctx),
+        operands,
+        params["results"],
+        has_side_effect=params["has_side_effect"],
+        in_place=params["in_place"],
     )
-    call.attributes["mhlo.frontend_attributes"] = ir.DictAttr.get(
-        {"sluice.in_place": ir.StringAttr.get(str(params["in_place"]))}
-    )
-    return call.results
 
 
 def _describe(

@@ -69,7 +69,7 @@ def _start() -> object:
 def initialize() -> None:
     """Tells JAX of the platform, and how to lower for it."""
     _private.register_platform(PLATFORM, str(_LIBRARY), _start)
-    _callbacks.install(PLATFORM)
+    _callbacks.install(PLATFORM, client)
     for module in (_private, _elementwise, _fma, _tridiagonal):
         for primitive, rule in module.RULES:
             mlir.register_lowering(primitive, rule, platform=PLATFORM)
