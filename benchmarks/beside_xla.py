@@ -8,6 +8,7 @@ import gpt2
 import jax
 import jax.numpy as jnp
 import numpy as np
+import resnet
 from numpy.typing import NDArray
 from timing import Row, agree, interleave
 
@@ -66,7 +67,19 @@ def loop() -> Iterator[Row]:
             0, 2000, lambda i, x: x * 0.999 + 1 / (i + 1), x
         )
 
+    def orbit(y: jax.Array) -> Any:
+        def step(state: Any) -> Any:
+            i, y = state
+            moved = y + 0.001 * jnp.stack([y[1], -y[0]])
+            is_near = jnp.abs(moved).max() < 9
+            return i + 1, jax.lax.cond(is_near, lambda: moved, lambda: y / 2)
+
+        return jax.lax.while_loop(
+            lambda state: (state[0] < 20000) & (state[1][0] < 99), step, (0, y)
+        )[1]
+
     yield _same("a loop of 2,000 steps", 1, relax, _VECTOR)
+    yield _same("a data-dependent loop", 1, orbit, _VECTOR[:2])
 
 
 def transformer_step() -> tuple[Callable[..., Any], Any, NDArray[np.int32]]:
@@ -81,6 +94,23 @@ def transformer_step() -> tuple[Callable[..., Any], Any, NDArray[np.int32]]:
 def transformer() -> Iterator[Row]:
     """The loss and its gradient."""
     yield _same("a transformer's gradient", 1, *transformer_step())
+
+
+def convolutions() -> Iterator[Row]:
+    """ResNet-18's loss and its gradient, on four images of 224 by 224."""
+    images = np.random.default_rng(0).standard_normal(
+        (4, 224, 224, 3), np.float32
+    )
+    given = resnet.random_weights(), images, np.arange(4, dtype=np.int32)
+    gradient = jax.value_and_grad(resnet.loss)
+    ours, theirs = (_bind(p, gradient, *given) for p in _PLATFORMS)
+    (loss, slopes), (their_loss, their_slopes) = ours(), theirs()
+    agree((loss, slopes["head"]), (their_loss, their_slopes["head"]))
+    # Rounding tips a few units across a ReLU's corner, which moves the
+    # gradients of all layers before them.
+    agree(slopes, their_slopes, tolerance=0.1)
+    a, b = interleave(ours, theirs, rounds=7)
+    yield Row("a ResNet-18 gradient", a, b, "XLA CPU", 1)
 
 
 def decoding() -> Iterator[Row]:
@@ -142,4 +172,12 @@ def callbacks() -> Iterator[Row]:
     )
 
 
-CASES = [dispatch, loop, transformer, decoding, transposed, callbacks]
+CASES = [
+    dispatch,
+    loop,
+    transformer,
+    convolutions,
+    decoding,
+    transposed,
+    callbacks,
+]
