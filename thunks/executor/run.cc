@@ -3,6 +3,8 @@
 #include "sluice/thunks/executor/run.h"
 
 #include <atomic>
+#include <chrono>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,10 +14,30 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sluice/runtime/async/continuations.h"
+#include "sluice/runtime/async/spin.h"
 #include "sluice/runtime/async/thread_pool.h"
 #include "sluice/runtime/backend/tracing.h"
 
 namespace sluice::internal {
+namespace {
+
+// Suspending moves a run to the host worker's core and its results back, which
+// takes longer than a very short host function does. So a user's thread first
+// polls for about that long. After a few misses in a row it seldom tries.
+bool ResolvesAtOnce(const AsyncValue& value) {
+  constexpr std::chrono::microseconds kLimit{3};
+  constexpr uint64_t kMissesForgiven = 3;
+  constexpr uint64_t kRetryPeriod = 64;
+  static constinit thread_local uint64_t misses = 0;
+  const bool tries = (misses < kMissesForgiven || misses % kRetryPeriod == 0) &&
+                     AvailableCores() > 1;
+  const bool resolved =
+      tries && SpinFor(kLimit, [&] { return value.IsResolved(); });
+  misses = resolved ? 0 : misses + 1;
+  return resolved;
+}
+
+}  // namespace
 
 Run::Run(Ref<const LoadedProgram> program, Ref<RunTracker> tracker,
          Device& device, int replica, OffloadStrategy strategy,
@@ -74,8 +96,14 @@ void Run::Resume(bool may_block) {
 
 void Run::Dispatch() {
   const HostOrder::Scope scope;
-  while (true) {
+  for (bool is_first_wait = true;; is_first_wait = false) {
     const absl::StatusOr<Ref<AsyncValue>> needed = Advance();
+    // A run with further calls is better off on the worker that makes them.
+    if (needed.ok() && *needed && is_first_wait && phase_ == Phase::kThunks &&
+        device().capabilities().is_synchronous && !InsideRuntime() &&
+        ResolvesAtOnce(**needed)) {
+      continue;
+    }
     // Whoever waits for this run's frees looks again once they have happened.
     std::optional<ContinuationScope> ending;
     if (!needed.ok() || !*needed) ending.emplace();

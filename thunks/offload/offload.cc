@@ -75,6 +75,10 @@ class Offload final : public Pooled {
   const Ref<DeviceEvent>& downloaded() const { return downloaded_; }
 
   static void Stage(Self self) {
+    if (!self->started_) {
+      CallInTurn(std::move(self));
+      return;
+    }
     if (!self->downloaded_) {
       const Ref<DeviceEvent> started = self->started_;
       CallAfter(std::move(self), *started);
@@ -131,13 +135,17 @@ class Offload final : public Pooled {
     arguments.OnComplete(
         [self = std::move(self)](const absl::Status& status) mutable {
           self->status_ = status;
-          if (const Ref<AsyncValue> turn = self->call_.previous_returned) {
-            turn->AndThen(
-                [self = std::move(self)]() mutable { Call(std::move(self)); });
-          } else {
-            Call(std::move(self));
-          }
+          CallInTurn(std::move(self));
         });
+  }
+
+  static void CallInTurn(Self self) {
+    if (const Ref<AsyncValue> turn = self->call_.previous_returned) {
+      turn->AndThen(
+          [self = std::move(self)]() mutable { Call(std::move(self)); });
+    } else {
+      Call(std::move(self));
+    }
   }
 
   static void Call(Self self) {
@@ -234,7 +242,7 @@ class Offload final : public Pooled {
   const OffloadPlan& plan_;
   RunContext& run_;
   const RunCompletion::Work work_;  // Keeps the run, its plan and its memory.
-  const Ref<DeviceEvent> started_;
+  const Ref<DeviceEvent> started_;  // Null if there is nothing to wait for.
   HostExecuteEvent call_;
   Few<HostArray> arrays_;  // Where the slices themselves are.
   Ref<DeviceEvent> downloaded_;
@@ -281,8 +289,11 @@ absl::Status OffloadPlan::Place(const Device& device,
 
 absl::Status StartOffload(const OffloadPlan& plan, RunContext& run,
                           Stream& stream) {
-  Ref<DeviceEvent> started = run.device().NewEvent({"work before an offload"});
-  SLUICE_RETURN_IF_ERROR(stream.Record(*started));
+  Ref<DeviceEvent> started;
+  if (plan.staging_bytes > 0 || !run.device().capabilities().is_synchronous) {
+    started = run.device().NewEvent({"work before an offload"});
+    SLUICE_RETURN_IF_ERROR(stream.Record(*started));
+  }
   SLUICE_ASSIGN_OR_RETURN(
       HostExecuteEvent call,
       plan.async_events->CreateEvent(run.device(), run.info().run_id));
