@@ -51,20 +51,24 @@ int64_t SizeOf(const Counters& counters) {
 }
 
 // Orders counters from the one that takes the longest steps through the array's
-// memory. Of two along one axis, the longer goes last, so that it is the one
-// that a kernel vectorises.
+// memory.
 auto DepthIn(Array array) {
   return [array](const Counter& counter) {
     const auto [axis, stride] = counter.*array;
-    return std::tuple(counter.extent > 1, axis, -stride, counter.extent);
+    return std::tuple(counter.extent > 1, axis, -stride);
   };
 }
 
+// Whether the best counter for a kernel to vectorise is among `these`. That is
+// the longest along the array's innermost axis.
 bool IsInnermostAmong(const Counters& these, const Counters& others,
                       Array array) {
-  const auto depth = DepthIn(array);
-  return depth(std::ranges::max(these, {}, depth)) >=
-         depth(std::ranges::max(others, {}, depth));
+  const auto merit = [array](const Counter& counter) {
+    return std::tuple(counter.extent > 1, (counter.*array).axis,
+                      counter.extent);
+  };
+  return merit(std::ranges::max(these, {}, merit)) >=
+         merit(std::ranges::max(others, {}, merit));
 }
 
 // Where the counters lead in one array.
@@ -84,11 +88,38 @@ std::pair<ViewMap, Tensors> Follow(const Counters& counters, Array array,
   return {std::move(map), std::move(offsets)};
 }
 
+Tensor Padded(const WindowProduct& p) {
+  return Pad(p.input, ScalarLike(p.input, 0), p.low, p.high, p.interior);
+}
+
 Tensor ReadInput(const WindowProduct& p, const Counters& counters) {
   const auto [map, offsets] =
       Follow(counters, &Counter::input, Dims(p.input.rank(), 0));
-  return View(Pad(p.input, ScalarLike(p.input, 0), p.low, p.high, p.interior),
-              ExtentsOf(counters), map, offsets);
+  return View(Padded(p), ExtentsOf(counters), map, offsets);
+}
+
+// The same elements. Where the last two counters walk consecutive ones, as the
+// places in a window and an image's colours do, they become one longer loop.
+Tensor ReadInputInRuns(const WindowProduct& p, const Counters& counters) {
+  const int64_t last = p.input.rank() - 1;
+  const int64_t length = p.input.dim(last);
+  const Counter& inner = counters.back();
+  const auto [axis, stride] = counters[counters.size() - 2].input;
+  if (Padded(p) != p.input || inner.input.axis != last ||
+      inner.extent != length || axis != last - 1 || stride != 1) {
+    return ReadInput(p, counters);
+  }
+  Counters merged(counters.begin(), counters.end() - 1);
+  for (Counter& counter : merged) {
+    if (counter.input.axis == last - 1) counter.input.stride *= length;
+  }
+  Dims dims = Pick(p.input.dims(), Range(0, last));
+  dims.back() *= length;
+  auto [map, offsets] = Follow(merged, &Counter::input, Dims(last, 0));
+  Dims extents = ExtentsOf(merged);
+  extents.back() *= length;
+  map.strides.back() = 1;
+  return View(Reshape(p.input, dims), extents, std::move(map), offsets);
 }
 
 Tensor ReadKernel(const WindowProduct& p, const Counters& counters) {
@@ -150,7 +181,8 @@ class Multiplier {
 
   Tensor Multiply(const WindowProduct& p, Tensor kernel,
                   ElementType type) const {
-    const Tensor windows = Matrices(p, ReadInput, p.rows, terms_last_in_input_);
+    const Tensor windows =
+        Matrices(p, ReadInputInRuns, p.rows, terms_last_in_input_);
     const Dims in_windows = {terms_last_in_input_ ? 2 : 1};
     const Dims in_kernel = {terms_last_in_kernel_ ? 2 : 1};
     return rows_last_in_output_
@@ -183,6 +215,19 @@ class Multiplier {
 
 int64_t WindowElements(const WindowProduct& p) {
   return SizeOf(Joined({{p.group}, p.rows, p.terms}));
+}
+
+// Laying windows out is a copy of long runs, unless the innermost axis is
+// padded or short. Then testing each element for padding costs more than the
+// copy, and it is better to pad the input once, beforehand.
+void PadIfRunsAreBroken(WindowProduct& p) {
+  constexpr int64_t kLongRun = 16;
+  const int64_t last = p.input.rank() - 1;
+  if (p.low[last] <= 0 && p.high[last] <= 0 && p.input.dim(last) >= kLongRun) {
+    return;
+  }
+  p.input = Padded(p);
+  p.low = p.high = p.interior = Dims(last + 1, 0);
 }
 
 // Folds `step` over blocks of `p`. It cuts up the outermost counter of a list,
@@ -230,6 +275,7 @@ Tensor WindowProduct::WriteTo(Tensor output) const {
     return Write(p, multiplier.Multiply(p, multiplier.KernelMatrices(p), type),
                  product, output);
   }
+  PadIfRunsAreBroken(p);
   // Each block of rows reads the whole kernel, and each block of terms adds to
   // the whole product. So it is cheaper to cut up the longer of the two.
   if (SizeOf(rows) >= SizeOf(terms)) {
