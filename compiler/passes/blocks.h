@@ -14,7 +14,7 @@
 
 namespace sluice::compiler {
 
-// The computation must be placed, and not yet fused.
+// The computation must be placed, with no reduction yet split into parts.
 void WorkInBlocks(Computation& computation, const CompileOptions& options);
 
 }  // namespace sluice::compiler

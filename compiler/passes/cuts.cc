@@ -104,11 +104,9 @@ std::optional<OperandCuts> CutOperands(const Node& node, const Cut& cut) {
   if (node.Is<ViewOp>()) return CutView(node, cut);
   if (node.Is<GemmOp>()) return CutGemm(node, cut);
   if (node.Is<ReduceOp>()) {
-    const ReduceOp& reduce = node.As<ReduceOp>();
-    const Dims kept = OtherAxes(node.operands[0].rank(), reduce.axes);
-    const int64_t which = cut.axis - (reduce.parts > 1 ? 1 : 0);
-    if (which < 0) return std::nullopt;
-    return CutArrays(node, Along(kept[which], cut));
+    const Dims kept =
+        OtherAxes(node.operands[0].rank(), node.As<ReduceOp>().axes);
+    return CutArrays(node, Along(kept[cut.axis], cut));
   }
   if (node.Is<ScanOp>() && cut.axis != 1) {
     return OperandCuts{cut, Along(cut.axis == 0 ? 1 : 2, cut), std::nullopt};
