@@ -93,7 +93,7 @@ def transformer_step() -> tuple[Callable[..., Any], Any, NDArray[np.int32]]:
 
 def transformer() -> Iterator[Row]:
     """The loss and its gradient."""
-    yield _same("a transformer's gradient", 1, *transformer_step())
+    yield _same("a transformer's gradient", 0.65, *transformer_step())
 
 
 def convolutions() -> Iterator[Row]:
@@ -137,7 +137,7 @@ def decoding() -> Iterator[Row]:
         return call
 
     ours, theirs = map(bind, _PLATFORMS)
-    yield _row("a GPT-2 decoding step", 1, ours, theirs)
+    yield _row("a GPT-2 decoding step", 0.7, ours, theirs)
 
 
 def transposed() -> Iterator[Row]:

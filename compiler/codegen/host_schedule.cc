@@ -39,15 +39,22 @@ double WorkOfAll(const Body& body, const Scope::Ids& ids) {
   return work;
 }
 
-// The loop that is vectorised. Rows too short for that go side by side instead.
+// The loop that is vectorised. If the innermost ones are too short for that, a
+// long parallel one just outside them takes their place.
 int InnerLoop(const Body& body) {
   const int last = static_cast<int>(body.loops.size()) - 1;
-  const bool has_short_rows = last > 0 && body.loops[last].is_serial &&
-                              body.loops[last].extent < kShortestTile &&
-                              !body.loops[last - 1].is_serial &&
-                              body.loops[last - 1].extent >= kShortestTile &&
-                              !body.passes[0].totals.empty();
-  return has_short_rows ? last - 1 : last;
+  if (body.SerialLoops() != 0 && body.passes[0].totals.empty()) return last;
+  // Rows this long are better vectorised by themselves, since they lie in
+  // order.
+  const int64_t too_long =
+      body.loops[last].is_serial ? kShortestTile : kShortestTile / 2;
+  int64_t inside = 1;
+  for (int i = last; i >= 0 && inside < too_long;
+       inside *= body.loops[i--].extent) {
+    if (body.loops[i].extent >= kShortestTile)
+      return body.loops[i].is_serial ? last : i;
+  }
+  return last;
 }
 
 // A short parallel loop along which an input lies in order, where it does not
@@ -140,6 +147,9 @@ class HostWriter {
       counters.push_back(
           {"first", DivideUp(body_.loops[inner_].extent, tile_), tile_});
     if (transposed != Affine::kNoLoop) add(transposed);
+    for (int i = inner_ + 1; i < std::ssize(body_.loops); ++i) {
+      if (!body_.loops[i].is_serial) add(i);
+    }
     return counters;
   }
 
@@ -321,7 +331,8 @@ class HostWriter {
     }
     std::string nest = LongLanes(inner, roots, saves + totals.AddTerms());
     for (size_t i = starts.size(); i-- > 0;) {
-      nest = totals.Repeat(LoopNumbered(serial_loops_[i]), starts[i] + nest);
+      nest = totals.Repeat(LoopNumbered(serial_loops_[i]),
+                           StrCat(starts[i], nest));
     }
     totals.Publish(scope_, is_row_ || tile_ == 1 ? "0" : "lane");
     // A loop this short is unrolled before it could be vectorised.

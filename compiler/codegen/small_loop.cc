@@ -24,8 +24,6 @@ using absl::StrAppendFormat;
 using absl::StrCat;
 using Pointers = std::vector<std::string>;
 
-// One thread of a GPU does about this much in the time of a launch.
-constexpr double kLargestInstructionCost = 512;
 constexpr double kLargestLoopCost = 1e9;
 // The work after which an uncounted loop's kernel returns. It is a few hundred
 // times that of launching the kernel again.

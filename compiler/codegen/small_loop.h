@@ -22,6 +22,9 @@
 
 namespace sluice::compiler {
 
+// One thread of a GPU does about this much in the time of a launch.
+inline constexpr double kLargestInstructionCost = 512;
+
 // If the instruction is such a loop, returns the cost of its kernel.
 std::optional<double> SmallLoopCost(const Instruction& instruction);
 

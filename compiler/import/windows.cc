@@ -14,6 +14,7 @@
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/import/window.h"
 #include "sluice/compiler/ir/arithmetic.h"
+#include "sluice/compiler/ir/loops.h"
 #include "sluice/compiler/ir/reductions.h"
 #include "sluice/compiler/ir/views.h"
 
@@ -57,7 +58,40 @@ Tensors ReduceWindow(const Site& site) {
                 window.Inside());
 }
 
-// A reduction finds where each window's choice lies, and a scatter goes there.
+// Like Slide, but the other way round: for each element of the array, a view of
+// the entries of `per_window` for all the windows that may cover it.
+Tensor CoveringWindows(const Window& window, Tensor per_window, Tensor filler,
+                       const Dims& array) {
+  const int64_t rank = std::ssize(array);
+  Window back = window;
+  back.strides = Dims(rank, 1);
+  Dims counts;
+  Dims repeated;
+  Dims joined;
+  Dims axes;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    // The elements within one stride share the windows that may cover them.
+    const int64_t stride = window.strides[axis];
+    const int64_t covering = DivideUp(window.sizes[axis], stride);
+    counts.push_back(DivideUp(window.low[axis] + array[axis], stride));
+    back.sizes[axis] = covering;
+    back.low[axis] = covering - 1;
+    back.high[axis] = counts[axis] - per_window.dim(axis);
+    repeated.insert(repeated.end(), {counts[axis], stride, covering});
+    joined.insert(joined.end(), {counts[axis] * stride, covering});
+    axes.insert(axes.end(), {3 * axis, 3 * axis + 2});
+  }
+  Tensor view =
+      Reshape(Broadcast(back.Slide(per_window, filler, counts), repeated, axes),
+              joined);
+  for (int64_t axis = 0; axis < rank; ++axis)
+    view = SliceAxis(view, 2 * axis, window.low[axis], array[axis]);
+  return view;
+}
+
+// A reduction finds where each window's choice lies. For a sum, each element
+// then adds up the windows that chose it, in parallel. Otherwise a scatter goes
+// there.
 Tensors SelectAndScatter(const Site& site) {
   Builder& builder = site.builder;
   const Tensor x = site[0];
@@ -89,6 +123,20 @@ Tensors SelectAndScatter(const Site& site) {
                                {window.Slide(x, zero, source.dims()),
                                 window.Slide(places, nowhere, source.dims())},
                                {zero, nowhere}, window.Inside())[1];
+
+  constexpr int kMostAxesToSum = 6;
+  if (MonoidOf(*scatter) == Function::kAdd && x.rank() <= kMostAxesToSum &&
+      std::ranges::all_of(window.low, [](int64_t low) { return low >= 0; })) {
+    const Tensor none = builder.Zeros({type, {}});
+    const Tensor terms =
+        CoveringWindows(window, Convert(source, type), none, x.dims());
+    const Tensor own = Broadcast(places, terms.dims(),
+                                 OtherAxes(terms.rank(), window.Inside()));
+    const Tensor is_chosen =
+        Equal(CoveringWindows(window, chosen, nowhere, x.dims()), own);
+    return Reduce(scatter, {Select(is_chosen, terms, none)}, {site[2]},
+                  window.Inside());
+  }
 
   ViewMap map = IdentityMap(x.rank());
   Tensors offsets;

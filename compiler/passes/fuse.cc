@@ -17,9 +17,6 @@
 #include "sluice/compiler/ir/members.h"
 #include "sluice/compiler/ir/splats.h"
 #include "sluice/compiler/ir/views.h"
-#include "sluice/compiler/passes/epilogues.h"
-#include "sluice/compiler/passes/merge.h"
-#include "sluice/compiler/passes/split.h"
 
 namespace sluice::compiler {
 namespace {
@@ -385,10 +382,7 @@ Instructions FuseGraph(const Graph& graph) { return Fuser(graph).Run(); }
 }  // namespace
 
 void Fuse(Computation& computation, const CompileOptions& options) {
-  FoldEpilogues(computation, options);
-  SplitReductions(computation, options);
   computation.instructions = FuseGraph(*computation.graph);
-  MergeKernels(computation, options);
 }
 
 }  // namespace sluice::compiler

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "sluice/compiler/codegen/small_loop.h"
 #include "sluice/compiler/ir/loops.h"
 #include "sluice/compiler/passes/joint_kernel.h"
 
@@ -62,7 +63,9 @@ bool CombinesParts(const Instruction& kernel) {
 
 class KernelMerger {
  public:
-  KernelMerger(const Graph& graph, const Instructions& instructions) {
+  KernelMerger(const Graph& graph, const Instructions& instructions,
+               bool is_in_region)
+      : is_in_region_(is_in_region) {
     for (const Tensor& result : graph.results) ++readers_[result];
     for (const Instruction& instruction : instructions)
       CountReads(instruction, 1);
@@ -89,12 +92,13 @@ class KernelMerger {
         !CanBePassed(kernel))
       return std::nullopt;
     std::vector<std::pair<size_t, size_t>> partners;
-    for (size_t i = second;
-         i-- > 0 && second - i <= kLookBack && CanBePassed(merged_[i]);) {
+    for (size_t back = 1; back <= std::min(second, kLookBack); ++back) {
+      const size_t i = second - back;
+      if (!CanBePassed(merged_[i])) break;
       if (merged_[i].action != Action::kKernel) continue;
       const size_t bytes = BytesInCommon(merged_[i], kernel);
       const bool are_twins =
-          i + 1 == second && CombinesParts(merged_[i]) && CombinesParts(kernel);
+          back == 1 && CombinesParts(merged_[i]) && CombinesParts(kernel);
       if (bytes > 0 || are_twins) partners.emplace_back(bytes, i);
     }
     std::ranges::sort(partners, std::greater());
@@ -107,6 +111,12 @@ class KernelMerger {
   // What lies between the two goes before the joint kernel, unless it needs the
   // first. Then it goes after, and the second must not need it.
   std::optional<size_t> Merge(size_t first, size_t second) {
+    // A loop whose kernels are all small enough becomes one kernel anyway.
+    const auto [less, more] =
+        std::minmax(merged_[first].cost, merged_[second].cost);
+    if (is_in_region_ && more <= kLargestInstructionCost &&
+        less + more > kLargestInstructionCost)
+      return std::nullopt;
     const Tensors& outputs = merged_[first].outputs;
     absl::flat_hash_set<Tensor> made_later;
     const auto is_made_later = [&](Tensor x) { return made_later.contains(x); };
@@ -140,15 +150,18 @@ class KernelMerger {
     return at;
   }
 
+  const bool is_in_region_;
   Instructions merged_;
   absl::flat_hash_map<Tensor, int> readers_;
 };
 
-void MergeInGraph(const Graph& graph, Instructions& instructions) {
-  KernelMerger merger(graph, instructions);
+void MergeInGraph(const Graph& graph, Instructions& instructions,
+                  bool is_in_region) {
+  KernelMerger merger(graph, instructions, is_in_region);
   for (Instruction& instruction : instructions) {
     for (size_t i = 0; i < instruction.regions.size(); ++i) {
-      MergeInGraph(*instruction.node->regions[i], instruction.regions[i]);
+      MergeInGraph(*instruction.node->regions[i], instruction.regions[i],
+                   /*is_in_region=*/true);
     }
     merger.Append(std::move(instruction));
   }
@@ -158,7 +171,8 @@ void MergeInGraph(const Graph& graph, Instructions& instructions) {
 }  // namespace
 
 void MergeKernels(Computation& computation, const CompileOptions& options) {
-  MergeInGraph(*computation.graph, *computation.instructions);
+  MergeInGraph(*computation.graph, *computation.instructions,
+               /*is_in_region=*/false);
 }
 
 }  // namespace sluice::compiler

@@ -71,11 +71,11 @@ TEST(OrderTest, ALoopOverwritesItsStateAfterReadingIt) {
       Ordered({{kMatrix}, {kMatrix}}, [](const Tensors& x) {
         return Repeat(3, x, [](Tensor, const Tensors& state) -> Tensors {
           return {Named("overwrite", state[0] + state[0]),
-                  Named("read", MatMul(state[0], state[1]))};
+                  Named("read", state[0] * state[1])};
         });
       });
   EXPECT_THAT(Outline(ordered.instructions->at(0).regions.at(0)),
-              ElementsAre("thunk read", "kernel overwrite", "kernel map"));
+              ElementsAre("kernel read", "kernel overwrite", "kernel map"));
 }
 
 TEST(OrderTest, DownloadsGoEarlyAndUploadsLate) {

@@ -9,11 +9,14 @@
 #include "sluice/compiler/ir/print.h"
 #include "sluice/compiler/ir/verify.h"
 #include "sluice/compiler/passes/blocks.h"
+#include "sluice/compiler/passes/epilogues.h"
 #include "sluice/compiler/passes/fuse.h"
+#include "sluice/compiler/passes/merge.h"
 #include "sluice/compiler/passes/order.h"
 #include "sluice/compiler/passes/overlap.h"
 #include "sluice/compiler/passes/place.h"
 #include "sluice/compiler/passes/small_loops.h"
+#include "sluice/compiler/passes/split.h"
 
 namespace sluice::compiler {
 namespace {
@@ -26,7 +29,10 @@ struct Pass {
 constexpr Pass kPasses[] = {
     {"place", Place},
     {"blocks", WorkInBlocks},
+    {"epilogues", FoldEpilogues},
+    {"split", SplitReductions},
     {"fuse", Fuse},
+    {"merge", MergeKernels},
     {"order", Order},
     {"small_loops", MergeSmallLoops},
     {"overlap", OverlapCopies},

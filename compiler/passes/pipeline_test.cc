@@ -51,10 +51,11 @@ TEST(PipelineTest, SavesTheTextAfterEachPass) {
   }
   EXPECT_THAT(
       names, UnorderedElementsAre("0-import.txt", "1-place.txt", "2-blocks.txt",
-                                  "3-fuse.txt", "4-order.txt",
-                                  "5-small_loops.txt", "6-overlap.txt"));
+                                  "3-epilogues.txt", "4-split.txt",
+                                  "5-fuse.txt", "6-merge.txt", "7-order.txt",
+                                  "8-small_loops.txt", "9-overlap.txt"));
   EXPECT_EQ(Contents(folder + "/0-import.txt"), Print(Twice()));
-  EXPECT_EQ(Contents(folder + "/6-overlap.txt"), Print(computation));
+  EXPECT_EQ(Contents(folder + "/9-overlap.txt"), Print(computation));
 }
 
 TEST(PipelineTest, RefusesAFolderThatCannotBeWritten) {

@@ -127,6 +127,26 @@ def test_the_gradient_of_a_cross_entropy_is_one_kernel(dump):
     assert dump.thunks(loss) == ["launch"]
 
 
+def test_the_gradients_of_poolings():
+    poolings = [
+        ((1, 3, 3, 1), (1, 2, 2, 1), "SAME"),
+        ((1, 2, 2, 1), (1, 2, 2, 1), "VALID"),
+        ((2, 5, 1, 2), (1, 1, 4, 3), "VALID"),
+        ((1, 9, 4, 1), (1, 9, 3, 1), [(0, 0), (2, 0), (3, 2), (0, 0)]),
+    ]
+
+    def gradients(x):
+        def loss(x, pooling):
+            return jnp.square(
+                lax.reduce_window(x, -jnp.inf, lax.max, *pooling)
+            ).sum()
+
+        return [jax.grad(loss)(x, pooling) for pooling in poolings]
+
+    x = np.abs(noise(2, 9, 14, 5)).round(1)
+    jax.tree.map(close, on("sluice", gradients, x), on("cpu", gradients, x))
+
+
 def test_totals_of_a_few_columns_go_on_to_the_next_pass():
     def twice(x):
         x = (x - x.sum(0)) * 3 ^ x
