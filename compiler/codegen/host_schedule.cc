@@ -44,6 +44,10 @@ double WorkOfAll(const Body& body, const Scope::Ids& ids) {
 int InnerLoop(const Body& body) {
   const int last = static_cast<int>(body.loops.size()) - 1;
   if (body.SerialLoops() != 0 && body.passes[0].totals.empty()) return last;
+  // The C++ compiler interleaves short rows by itself, if their work is light.
+  if (body.SerialLoops() == 0 && last <= 1 &&
+      WorkOfAll(body, Scope(body).Needed(body.AllRoots())) < kCostlyWork)
+    return last;
   // Rows this long are better vectorised by themselves, since they lie in
   // order.
   const int64_t too_long =
