@@ -66,6 +66,9 @@ class TeamPlanner {
 
  private:
   bool may_share() const { return body_.may_reorder || body_.scan; }
+  // Steps that must come in order may depend on each other through memory, as a
+  // scatter's do.
+  bool may_load_ahead() const { return body_.may_reorder; }
   const Statement& main() const { return body_.statements[main_]; }
 
   // How many bytes an access moves if no element is touched twice.
@@ -132,7 +135,7 @@ class TeamPlanner {
   // unless a team repeated this loop.
   double RereadShare(int loop) const {
     const bool can_hold =
-        !body_.scan &&
+        may_load_ahead() &&
         DivideUp(part_steps_, may_share() ? kLargestTeam : 1) * words_ <=
             kUsualHeldWords;
     double reread = 0;
@@ -272,7 +275,7 @@ class TeamPlanner {
 
   void ChooseMembers() {
     const bool wants_to_hold =
-        body_.passes.size() > 1 || (plan_.repeats > 1 && !body_.scan);
+        body_.passes.size() > 1 || (plan_.repeats > 1 && may_load_ahead());
     if (may_share()) {
       plan_.gap = std::min(kWarp, PowerOfTwoFrom(side_by_side_));
       plan_.members = FewestMembers();

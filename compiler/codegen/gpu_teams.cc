@@ -359,7 +359,8 @@ bool IsBestByRows(const Body& body, const TeamPlan& plan) {
     return load.kind == Statement::Kind::kLoad && load.expression.loops != 0 &&
            (load.expression.loops & OnlyLoop(loop)) == 0;
   };
-  return body.SerialLoops() == 0 && plan.width <= 2 && extent >= 4 * kWarp &&
+  return body.SerialLoops() == 0 && body.passes[0].totals.empty() &&
+         plan.width <= 2 && extent >= 4 * kWarp &&
          body.Iterations(false) / extent >= 2 * kMultiprocessors &&
          std::ranges::any_of(body.statements, is_of_row);
 }

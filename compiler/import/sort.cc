@@ -137,21 +137,16 @@ Tensor NetworkOrder(const Graph& comparator, const Tensors& arrays,
       })[0];
 }
 
-// How far along `axis` the operations in `region` read the results of `sort`.
-// Anything but a slice may read all of the `length`.
-int64_t ExtentRead(const vhlo::Region& region, const vhlo::Operation& sort,
-                   int64_t axis, int64_t length) {
+// How far along `axis` the results of the sort are read. Anything but a slice
+// may read all of the `length`.
+int64_t ExtentRead(const Site& sort, int64_t axis, int64_t length) {
   constexpr size_t kLimitIndices = 0;  // Among the attributes of a slice.
   int64_t extent = 0;
-  for (const vhlo::Operation& op : region.operations) {
-    if (std::ranges::find_first_of(op.operands, sort.results) !=
-        op.operands.end()) {
-      if (op.name != "slice_v1") return length;
-      extent = std::max(extent,
-                        op.properties.at(kLimitIndices).AsIntegers().at(axis));
-    }
-    for (const vhlo::Region& inner : op.regions) {
-      extent = std::max(extent, ExtentRead(inner, sort, axis, length));
+  for (const vhlo::ValueId result : sort.op.results) {
+    for (const vhlo::Operation* user : sort.module.users[result]) {
+      if (user->name != "slice_v1") return length;
+      extent = std::max(
+          extent, user->properties.at(kLimitIndices).AsIntegers().at(axis));
     }
   }
   return extent;
@@ -195,8 +190,7 @@ Tensors Sort(const Site& site) {
 
   const std::vector<Key> keys = FindKeys(*comparator, arrays);
   if (const int64_t length = site[0].dim(axis); keys.size() == 1) {
-    const int64_t count =
-        ExtentRead(site.module.root.regions[0], site.op, axis, length);
+    const int64_t count = ExtentRead(site, axis, length);
     if (count <= length / kSelectionRatio) {
       arrays = SortFirst(keys[0], arrays, count);
       for (Tensor& array : arrays) array = SwapAxes(array, axis, last);

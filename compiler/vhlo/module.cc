@@ -247,6 +247,16 @@ class Reader {
   std::vector<std::string_view> properties_;
 };
 
+void ListUsers(const Operation& owner, Module& module) {
+  for (const Region& region : owner.regions) {
+    for (const Operation& op : region.operations) {
+      for (const ValueId operand : op.operands)
+        module.users[operand].push_back(&op);
+      ListUsers(op, module);
+    }
+  }
+}
+
 }  // namespace
 
 std::string Operation::PublicName() const {
@@ -254,6 +264,11 @@ std::string Operation::PublicName() const {
   return absl::StrCat("stablehlo.", name.substr(0, name.rfind("_v")));
 }
 
-Module ReadModule(std::string_view bytecode) { return Reader(bytecode).Read(); }
+Module ReadModule(std::string_view bytecode) {
+  Module module = Reader(bytecode).Read();
+  module.users.resize(module.types.size());
+  ListUsers(module.root, module);
+  return module;
+}
 
 }  // namespace sluice::compiler::vhlo

@@ -44,7 +44,8 @@ struct Operation {
 // A module points into its bytecode, which must outlive it.
 struct Module {
   std::unique_ptr<Tables> tables;
-  std::vector<Type> types;  // By ValueId.
+  std::vector<Type> types;                           // By ValueId.
+  std::vector<std::vector<const Operation*>> users;  // By ValueId.
   std::string_view name;
   Operation root;  // builtin.module, with one region.
 };

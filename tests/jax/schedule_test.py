@@ -147,6 +147,19 @@ def test_the_gradients_of_poolings():
     jax.tree.map(close, on("sluice", gradients, x), on("cpu", gradients, x))
 
 
+def test_a_short_scatter_into_many_rows_keeps_updates_that_collide():
+    def add(x, updates):
+        return x.at[:, np.int32([0, 2, 2, 1, 0, 2, 4, 4])].add(updates)
+
+    check(add, noise(70_000, 5), noise(70_000, 8))
+
+
+def test_an_argmax_over_one_element():
+    x, y = noise(300, 129, 1), noise(300, 1, 1)
+    found = on("sluice", lambda x, y: jnp.argmax(x * y, 2), x, y)
+    same(found, np.zeros((300, 129), np.int32))
+
+
 def test_totals_of_a_few_columns_go_on_to_the_next_pass():
     def twice(x):
         x = (x - x.sum(0)) * 3 ^ x
