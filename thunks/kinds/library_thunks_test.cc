@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sluice/tests/support/testing.h"
+#include "sluice/thunks/program.pb.h"
 #include "sluice/thunks/program_builder.h"
 
 namespace sluice::test {
