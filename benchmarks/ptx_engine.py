@@ -44,7 +44,7 @@ _FUNCTIONS: dict[str, Callable[[jax.Array], Any]] = {
     "random numbers": lambda x: (
         x + jax.random.normal(jax.random.key(0), x.shape)
     ),
-    "running totals (CUB)": lambda x: x.cumsum(1),
+    "running totals": lambda x: x.cumsum(1),
     "sort (CUB)": lambda x: x[:256].ravel().sort(),
 }
 

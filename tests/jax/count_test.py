@@ -122,7 +122,7 @@ def test_a_scatter_of_scalars_has_a_thread_for_each_update():
 
 
 def test_a_gpt2_blocks_gradient():
-    """XLA takes 49 launches and 9.0 GB; benchmarks/gpu_counts.py shows both."""
+    """benchmarks/gpu_counts.py shows these beside XLA's."""
     profile = profiles.profile(
         gpu_programs.block_gradient(jnp.float32, 8, 1024)
     )
