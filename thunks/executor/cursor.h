@@ -26,8 +26,6 @@ namespace sluice::internal {
 
 class Cursor {
  public:
-  static constexpr size_t kMaxDeferred = 256;
-
   Cursor(RunContext& run, bool looks_ahead);
 
   // Takes all the steps that it can. Returns what it has to wait for before it

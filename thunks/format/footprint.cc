@@ -71,6 +71,12 @@ Footprint::Footprint(const ProgramBody& program, const Thunk& thunk) {
   Normalize(writes_);
 }
 
+Footprint::Footprint(Ranges reads, Ranges writes)
+    : reads_(std::move(reads)), writes_(std::move(writes)) {
+  Normalize(reads_);
+  Normalize(writes_);
+}
+
 Footprint::Footprint(const std::vector<const Footprint*>& parts) {
   for (const Footprint* part : parts) {
     reads_.insert(reads_.end(), part->reads_.begin(), part->reads_.end());

@@ -34,6 +34,9 @@ class Footprint {
   // With the thunks nested in it.
   Footprint(const ProgramBody& program, const Thunk& thunk);
 
+  // Any addresses can stand for the resources.
+  Footprint(Ranges reads, Ranges writes);
+
   // The union.
   explicit Footprint(const std::vector<const Footprint*>& parts);
 

@@ -19,11 +19,6 @@ namespace {
 using Flow = ThunkEffects::Flow;
 using Kind = Step::Kind;
 
-// A graph launch costs about as much as two or three kernel launches. Very long
-// graphs delay their first kernel, and cannot be cancelled part way.
-constexpr size_t kMinRecorded = 4;
-constexpr size_t kMaxRecorded = 1024;
-
 // Work that is worth another thread: about 10 µs.
 constexpr double kMinParallelCost = 100e3;
 

@@ -7,6 +7,7 @@
 #ifndef SLUICE_THUNKS_LOADER_SCHEDULE_H_
 #define SLUICE_THUNKS_LOADER_SCHEDULE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -19,6 +20,14 @@
 namespace sluice::internal {
 
 struct LoadedProgram;
+
+// A graph launch costs about as much as two or three kernel launches. Very long
+// graphs delay their first kernel, and cannot be cancelled part way.
+inline constexpr size_t kMinRecorded = 4;
+inline constexpr size_t kMaxRecorded = 1024;
+
+// A run looks no further ahead once this many steps are waiting for the host.
+inline constexpr size_t kMaxDeferred = 256;
 
 struct Step {
   enum class Kind : uint8_t {

@@ -1,0 +1,231 @@
+#include "sluice/compiler/time/model.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "sluice/compiler/memory/assign.h"
+#include "sluice/compiler/memory/buffers.h"
+#include "sluice/compiler/time/work.h"
+#include "sluice/thunks/format/footprint.h"
+#include "sluice/thunks/timing/durations.h"
+#include "sluice/thunks/timing/player.h"
+#include "sluice/thunks/timing/task.h"
+
+namespace sluice::compiler {
+namespace {
+
+namespace timing = internal::timing;
+
+using internal::Footprint;
+using timing::Task;
+using timing::Tasks;
+
+// Only its address matters. Side effects write it, as they do in a Footprint.
+constexpr char kOutside = 0;
+
+Task CopyTask(double bytes, MemoryKind from, MemoryKind to) {
+  return {.kind = Task::Kind::kCopy,
+          .fits_in_graph = true,
+          .bytes = bytes,
+          .from = from,
+          .to = to};
+}
+
+double BytesOnDevice(const Tensors& tensors) {
+  double bytes = 0;
+  for (const Tensor& x : tensors) {
+    if (x.memory() == MemoryKind::kDevice) bytes += BytesOf(x);
+  }
+  return bytes;
+}
+
+// What a host worker does. A function of the user's is taken to make one pass
+// over its operands.
+Tasks HostTasks(const Instruction& call) {
+  Tasks tasks;
+  double results = 0;
+  for (const Tensor& output : call.outputs) results += BytesOf(output);
+  if (call.node->regions.empty()) {
+    tasks.push_back({.work = {.bytes = results}});
+    for (const Tensor& input : call.inputs)
+      tasks[0].work.bytes += BytesOf(input);
+    return tasks;
+  }
+  for (const internal::Work& work : WorkOf(*call.node->regions[0])) {
+    tasks.push_back({.work = work});
+  }
+  tasks.push_back({.work = timing::CopyWork(results)});
+  return tasks;
+}
+
+// All of an instruction's task but its bodies and its footprint.
+Task TaskOf(const Instruction& instruction) {
+  using enum Task::Kind;
+  const Node& node = *instruction.node;
+  Task task;
+  if (instruction.action == Action::kKernel) {
+    task = {.work = WorkOf(instruction), .fits_in_graph = true};
+  } else if (node.Is<TransferOp, ReadWindowOp>()) {
+    task = CopyTask(BytesOf(instruction.outputs[0]),
+                    instruction.inputs[0].memory(),
+                    instruction.outputs[0].memory());
+    if (instruction.action != Action::kThunk) {
+      task.kind = instruction.action == Action::kStart ? kCopyStart : kCopyDone;
+      task.fits_in_graph = false;
+    }
+  } else if (node.Is<WriteWindowOp>()) {
+    const Tensor window = instruction.inputs[1];
+    task = CopyTask(BytesOf(window), window.memory(),
+                    instruction.outputs[0].memory());
+  } else if (instruction.action == Action::kStart) {
+    task = {.kind = kHostStart,
+            .argument_bytes = BytesOnDevice(instruction.inputs),
+            .result_bytes = BytesOnDevice(instruction.outputs)};
+    task.bodies.push_back(HostTasks(instruction));
+  } else if (instruction.action == Action::kDone) {
+    task.kind = kHostDone;
+  } else if (node.Is<WhileOp>()) {
+    const auto& trip_count = node.As<WhileOp>().trip_count;
+    task = {.kind = trip_count ? kRepeat : kWhile,
+            .repeats = trip_count.value_or(timing::kAssumedTrips)};
+  } else if (node.Is<CaseOp>()) {
+    task.kind = kBranch;
+  } else {
+    task.work = WorkOf(instruction);
+  }
+  task.name = node.label;
+  task.pair = &node;
+  return task;
+}
+
+bool WaitsForHost(const BufferOperation& operation) {
+  const Instruction* instruction = operation.instruction;
+  return instruction != nullptr && instruction->action == Action::kDone &&
+         !instruction->node->Is<TransferOp>();
+}
+
+class TaskWriter {
+ public:
+  explicit TaskWriter(const std::vector<Buffer>& buffers) : buffers_(buffers) {}
+
+  Tasks Write(const BufferOperations& operations) const {
+    Tasks tasks;
+    tasks.reserve(operations.size());
+    bool needs_footprints = false;
+    for (const BufferOperation& operation : operations) {
+      if (operation.kind == BufferOperation::Kind::kNothing) continue;
+      Task& task = tasks.emplace_back(TaskFor(operation));
+      needs_footprints |= WaitsForHost(operation);
+      if (!needs_footprints) continue;
+      Footprint::Ranges reads;
+      Footprint::Ranges writes;
+      AddAccesses(operation, reads, writes);
+      task.footprint =
+          std::make_unique<Footprint>(std::move(reads), std::move(writes));
+    }
+    return tasks;
+  }
+
+ private:
+  Task TaskFor(const BufferOperation& operation) const {
+    if (operation.instruction != nullptr) {
+      Task task = TaskOf(*operation.instruction);
+      for (const BufferOperations& body : operation.bodies) {
+        task.bodies.push_back(Write(body));
+      }
+      return task;
+    }
+    const BufferSlice& to = operation.outputs[0];
+    const auto bytes = static_cast<double>(to.shape.byte_size());
+    if (operation.kind == BufferOperation::Kind::kFill) {
+      return {.work = {.bytes = bytes}, .fits_in_graph = true};
+    }
+    return CopyTask(bytes, buffers_[operation.inputs[0].buffer].memory,
+                    buffers_[to.buffer].memory);
+  }
+
+  Footprint::Range RangeOf(const BufferSlice& slice) const {
+    const auto size = static_cast<int64_t>(slice.shape.byte_size());
+    return {&buffers_[slice.buffer], {slice.offset, slice.offset + size}};
+  }
+
+  void AddAccesses(const BufferOperation& operation, Footprint::Ranges& reads,
+                   Footprint::Ranges& writes) const {
+    for (const BufferSlice& x : operation.inputs) reads.push_back(RangeOf(x));
+    for (const BufferSlice& x : operation.outputs) writes.push_back(RangeOf(x));
+    for (const BufferOperations& body : operation.bodies) {
+      for (const BufferOperation& inner : body) {
+        AddAccesses(inner, reads, writes);
+      }
+    }
+    if (operation.instruction == nullptr) return;
+    const Instruction& instruction = *operation.instruction;
+    if (WaitsForHost(operation)) reads.push_back({&kOutside, {0, 1}});
+    if (instruction.action == Action::kStart &&
+        instruction.node->has_effects()) {
+      writes.push_back({&kOutside, {0, 1}});
+    }
+  }
+
+  const std::vector<Buffer>& buffers_;
+};
+
+double StreamSeconds(const Instructions& instructions, const Machine& machine) {
+  double seconds = 0;
+  for (const Instruction& instruction : instructions) {
+    seconds += DeviceSeconds(instruction, machine);
+  }
+  return seconds;
+}
+
+}  // namespace
+
+Prediction PredictTime(const Computation& computation, const Machine& machine) {
+  const BufferAssignment assignment = AssignBuffers(computation);
+  return timing::Play(
+      TaskWriter(assignment.buffers).Write(assignment.operations), machine);
+}
+
+double DeviceSeconds(const Instruction& instruction, const Machine& machine) {
+  if (instruction.action != Action::kKernel &&
+      instruction.action != Action::kThunk) {
+    return 0;
+  }
+  const Task task = TaskOf(instruction);
+  if (task.kind == Task::Kind::kWork) {
+    return timing::WorkSeconds(task.work, machine.device);
+  }
+  if (task.kind == Task::Kind::kCopy) {
+    return timing::TransferSeconds(task.bytes, task.from, task.to, machine);
+  }
+  double total = 0;
+  double longest = 0;
+  for (const Instructions& region : instruction.regions) {
+    const double seconds = StreamSeconds(region, machine);
+    total += seconds;
+    longest = std::max(longest, seconds);
+  }
+  if (task.kind == Task::Kind::kBranch) return longest;
+  return std::min(total * task.repeats, Prediction::kForever);
+}
+
+double HostSeconds(const Instruction& kernel, const Machine& machine) {
+  double results = 0;
+  for (const Tensor& output : kernel.outputs) results += BytesOf(output);
+  return DeviceSeconds(kernel, timing::HostAsMachine(machine)) +
+         timing::WorkSeconds(timing::CopyWork(results), machine.host);
+}
+
+double CopySeconds(double bytes, MemoryKind destination,
+                   const Machine& machine) {
+  const MemoryKind source = destination == MemoryKind::kDevice
+                                ? MemoryKind::kPinnedHost
+                                : MemoryKind::kDevice;
+  return timing::TransferSeconds(bytes, source, destination, machine);
+}
+
+}  // namespace sluice::compiler

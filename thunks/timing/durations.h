@@ -1,0 +1,27 @@
+// How long one operation takes when it has a machine to itself.
+
+#ifndef SLUICE_THUNKS_TIMING_DURATIONS_H_
+#define SLUICE_THUNKS_TIMING_DURATIONS_H_
+
+#include "sluice/runtime/memory_kind.h"
+#include "sluice/thunks/format/work.h"
+#include "sluice/thunks/timing/machine.h"
+
+namespace sluice::internal::timing {
+
+double WorkSeconds(const Work& work, const Machine::Processor& processor);
+
+double TransferSeconds(double bytes, MemoryKind from, MemoryKind to,
+                       const Machine& machine);
+
+// The work of copying that many bytes within one memory.
+inline Work CopyWork(double bytes) {
+  return {.kind = Work::Kind::kCopy, .bytes = 2 * bytes};
+}
+
+// The machine that a nested program sees: the CPU backend, on the host's cores.
+Machine HostAsMachine(const Machine& machine);
+
+}  // namespace sluice::internal::timing
+
+#endif  // SLUICE_THUNKS_TIMING_DURATIONS_H_

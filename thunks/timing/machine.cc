@@ -1,0 +1,216 @@
+// Reads and writes the file of a profile.
+
+#include "sluice/thunks/timing/machine.h"
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "google/protobuf/struct.pb.h"
+#include "google/protobuf/util/json_util.h"
+#include "sluice/runtime/base/errors.h"
+
+namespace sluice {
+namespace {
+
+using internal::InvalidArgument;
+using JsonObject = google::protobuf::Struct;
+using JsonValue = google::protobuf::Value;
+
+// A profile takes about a thousandth of this.
+constexpr size_t kLargestProfile = 1 << 20;
+
+// The bounds are wide. They catch a wrong unit, and keep all times finite.
+struct Figure {
+  double* value;
+  double least;
+  double most;
+};
+
+Figure Rate(double& value) { return {&value, 1e3, 1e21}; }
+Figure Delay(double& value) { return {&value, 0, 1}; }
+
+// One key of the file. The same list serves for reading and for writing.
+struct Key;
+using Keys = std::vector<Key>;
+struct Key {
+  std::string name;
+  std::variant<std::string*, bool*, Figure, Keys> target;
+};
+
+Keys KeysOf(Machine::Processor& p) {
+  return {{"threads", Figure{&p.threads, 1, 1e6}},
+          {"launch_seconds", Delay(p.launch_seconds)},
+          {"memory_bytes_per_second", Rate(p.memory_bytes_per_second)},
+          {"operations_per_second", Rate(p.operations_per_second)},
+          {"f64_flops", Rate(p.f64_flops)},
+          {"f32_flops", Rate(p.f32_flops)},
+          {"tf32_flops", Rate(p.tf32_flops)},
+          {"f16_flops", Rate(p.f16_flops)},
+          {"bf16_flops", Rate(p.bf16_flops)}};
+}
+
+Keys KeysOf(Machine::Link& link) {
+  return {{"upload_bytes_per_second", Rate(link.upload_bytes_per_second)},
+          {"download_bytes_per_second", Rate(link.download_bytes_per_second)},
+          {"latency_seconds", Delay(link.latency_seconds)}};
+}
+
+Keys KeysOf(Machine& m) {
+  return {{"name", &m.name},
+          {"source", &m.source},
+          {"is_measured", &m.is_measured},
+          {"is_synchronous", &m.is_synchronous},
+          {"shares_cores", &m.shares_cores},
+          {"memory_bytes", Figure{&m.memory_bytes, 0, 1e18}},
+          {"run_seconds", Delay(m.run_seconds)},
+          {"dispatch_seconds", Delay(m.dispatch_seconds)},
+          {"graph_seconds", Delay(m.graph_seconds)},
+          {"wake_seconds", Delay(m.wake_seconds)},
+          {"device", KeysOf(m.device)},
+          {"link", KeysOf(m.link)},
+          {"host", KeysOf(m.host)}};
+}
+
+absl::Status ReadObject(const JsonObject& object, const Keys& keys,
+                        const std::string& prefix);
+
+absl::Status ReadValue(const JsonValue& value, const Key& key,
+                       const std::string& path) {
+  const auto must_be = [&](const auto&... what) {
+    return InvalidArgument("'", path, "' must be ", what...);
+  };
+  if (std::string* const* text = std::get_if<std::string*>(&key.target)) {
+    if (!value.has_string_value()) return must_be("a string");
+    **text = value.string_value();
+  } else if (bool* const* flag = std::get_if<bool*>(&key.target)) {
+    if (!value.has_bool_value()) return must_be("true or false");
+    **flag = value.bool_value();
+  } else if (const Figure* figure = std::get_if<Figure>(&key.target)) {
+    if (!value.has_number_value()) return must_be("a number");
+    *figure->value = value.number_value();
+    if (*figure->value < figure->least || *figure->value > figure->most) {
+      return must_be("from ", figure->least, " to ", figure->most, ", not ",
+                     *figure->value);
+    }
+  } else {
+    if (!value.has_struct_value()) return must_be("an object");
+    return ReadObject(value.struct_value(), std::get<Keys>(key.target),
+                      path + ".");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadObject(const JsonObject& object, const Keys& keys,
+                        const std::string& prefix) {
+  JsonObject unknown = object;
+  for (const Key& key : keys) unknown.mutable_fields()->erase(key.name);
+  if (!unknown.fields().empty()) {
+    return InvalidArgument("a profile has no key '", prefix,
+                           unknown.fields().begin()->first, "'");
+  }
+  for (const Key& key : keys) {
+    const auto found = object.fields().find(key.name);
+    if (found == object.fields().end()) {
+      return InvalidArgument("'", prefix, key.name, "' is missing");
+    }
+    SLUICE_RETURN_IF_ERROR(ReadValue(found->second, key, prefix + key.name));
+  }
+  return absl::OkStatus();
+}
+
+std::string JsonString(const std::string& text) {
+  JsonValue value;
+  value.set_string_value(text);
+  std::string json;
+  const absl::Status status =
+      google::protobuf::util::MessageToJsonString(value, &json);
+  return status.ok() ? json : "\"\"";
+}
+
+// The library would write the keys in no fixed order.
+std::string WriteObject(const Keys& keys, const std::string& indent) {
+  std::vector<std::string> lines;
+  for (const auto& [name, target] : keys) {
+    std::string value;
+    if (std::string* const* text = std::get_if<std::string*>(&target)) {
+      value = JsonString(**text);
+    } else if (bool* const* flag = std::get_if<bool*>(&target)) {
+      value = **flag ? "true" : "false";
+    } else if (const Figure* figure = std::get_if<Figure>(&target)) {
+      value = absl::StrCat(*figure->value);
+    } else {
+      value = WriteObject(std::get<Keys>(target), indent + "  ");
+    }
+    lines.push_back(absl::StrCat(indent, "  \"", name, "\": ", value));
+  }
+  return absl::StrCat("{\n", absl::StrJoin(lines, ",\n"), "\n", indent, "}");
+}
+
+absl::StatusOr<std::string> ReadProfileFile(const std::string& path) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
+      std::fopen(path.c_str(), "rbe"), &std::fclose);
+  if (!file) return absl::NotFoundError(std::strerror(errno));
+  std::string text(kLargestProfile + 1, '\0');
+  text.resize(std::fread(text.data(), 1, text.size(), file.get()));
+  if (std::ferror(file.get())) return absl::NotFoundError(std::strerror(errno));
+  return text;
+}
+
+}  // namespace
+
+absl::StatusOr<Machine> MachineFromJson(std::string_view json) {
+  if (json.size() > kLargestProfile) {
+    return InvalidArgument("it is too large to be a profile");
+  }
+  if (json.starts_with("\xFF\xFE") || json.starts_with("\xFE\xFF")) {
+    return InvalidArgument("it is in UTF-16; save it as UTF-8");
+  }
+  JsonObject object;
+  const absl::Status parsed = google::protobuf::util::JsonStringToMessage(
+      absl::StripPrefix(json, "\xEF\xBB\xBF"), &object);
+  if (!parsed.ok()) {
+    return InvalidArgument("it is not a JSON object: ", parsed.message());
+  }
+  Machine machine;
+  SLUICE_RETURN_IF_ERROR(ReadObject(object, KeysOf(machine), ""));
+  return machine;
+}
+
+std::string MachineToJson(const Machine& machine) {
+  Machine copy = machine;
+  return WriteObject(KeysOf(copy), "") + "\n";
+}
+
+absl::StatusOr<Machine> LoadMachine(std::string_view file_or_name) {
+  std::vector<std::string_view> names;
+  for (const Machine& machine : BuiltInMachines()) {
+    if (machine.name == file_or_name) return machine;
+    names.push_back(machine.name);
+  }
+  const absl::StatusOr<std::string> text =
+      ReadProfileFile(std::string(file_or_name));
+  if (!text.ok()) {
+    return absl::NotFoundError(absl::StrCat(
+        "the machine '", file_or_name, "' is none of ",
+        absl::StrJoin(names, ", "),
+        ", and cannot be read as a file: ", text.status().message()));
+  }
+  absl::StatusOr<Machine> machine = MachineFromJson(*text);
+  SLUICE_RETURN_IF_ERROR(internal::InContext(machine.status(), "the profile '",
+                                             file_or_name, "'"));
+  return machine;
+}
+
+}  // namespace sluice
