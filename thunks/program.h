@@ -36,6 +36,9 @@ class Program {
     Shape shape;
     MemoryKind memory_kind = MemoryKind::kDevice;
     bool donatable = false;  // Of a parameter: a run can reuse its memory.
+    // The user's own name for it, such as a pytree path, or empty. Messages
+    // show it in place of `name`. It need not be unique.
+    std::string label;
   };
 
   // Reads the binary or the text form; their first bytes tell them apart.

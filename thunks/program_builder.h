@@ -126,6 +126,13 @@ inline LaunchArgument In(const Value& value) { return {value, true, false}; }
 inline LaunchArgument Out(const Value& value) { return {value, false, true}; }
 inline LaunchArgument InOut(const Value& value) { return {value, true, true}; }
 
+// What a launch does in all. Only predictions of its time use this.
+struct LaunchWork {
+  double bytes = 0;       // Of memory that it reads, plus those that it writes.
+  double operations = 0;  // Of arithmetic, counted in additions.
+  double scalar_operations = 0;  // Further ones, that no vector unit can do.
+};
+
 struct LaunchOptions {
   // Sizes in x, y and z. Those left out are 1.
   std::vector<int64_t> grid;
@@ -138,6 +145,10 @@ struct LaunchOptions {
   // Roughly the arithmetic operations of the whole launch; 0 for unknown. From
   // it the CPU backend decides how many threads are worth waking.
   double cost = 0;
+
+  // By default it is taken to do `cost` operations, and to make one pass over
+  // its slices.
+  std::optional<LaunchWork> work;
 };
 
 struct BuildOptions {
@@ -153,6 +164,7 @@ struct ParameterOptions {
   // Lets the program overwrite the parameter, and return it as a result. A run
   // takes over a donated argument's memory, and otherwise works on a copy.
   bool donatable = false;
+  std::string label;  // As in Program::Port.
 };
 
 // The least precision to which f32 factors may be rounded, for speed. Sums are
@@ -237,7 +249,8 @@ class ProgramBuilder {
 
   // Returns what `value` holds when the program ends. A whole temporary or a
   // whole donatable parameter is returned in place; anything else is copied.
-  void Result(std::string_view name, const Value& value);
+  void Result(std::string_view name, const Value& value,
+              std::string_view label = "");
 
   // Device work.
 

@@ -17,10 +17,12 @@
 #include "absl/types/span.h"
 #include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/codegen/kernel_module.h"
+#include "sluice/compiler/emit/names.h"
 #include "sluice/compiler/memory/assign.h"
 #include "sluice/compiler/memory/locations.h"
 #include "sluice/compiler/memory/model.h"
 #include "sluice/compiler/passes/pipeline.h"
+#include "sluice/compiler/time/work.h"
 #include "sluice/runtime/literal.h"
 #include "sluice/thunks/program_builder.h"
 
@@ -68,6 +70,7 @@ class Emitter {
       : computation_(computation),
         options_(options),
         assignment_(AssignBuffers(computation)),
+        namer_(computation, assignment_),
         builder_(computation.name) {}
 
   CompiledProgram Run() {
@@ -79,7 +82,8 @@ class Emitter {
     DeclareBuffers(assignment_.buffers.size());
     for (size_t i = 0; i < computation_.results.size(); ++i) {
       builder_.Result(computation_.results[i].name,
-                      ValueOf(assignment_.results[i]));
+                      ValueOf(assignment_.results[i]),
+                      computation_.results[i].label);
     }
     absl::StatusOr<Program> program = builder_.Build();
     if (!program.ok()) throw Refusal(program.status());
@@ -110,9 +114,10 @@ class Emitter {
     for (size_t i = values_.size(); i < count; ++i) {
       const Buffer& buffer = assignment_.buffers[i];
       if (buffer.kind == Buffer::Kind::kParameter) {
+        const Program::Port& port = computation_.parameters[i];
         values_.push_back(
-            builder_.Parameter(computation_.parameters[i].name, buffer.shape,
-                               {buffer.memory, buffer.donatable}));
+            builder_.Parameter(port.name, buffer.shape,
+                               {buffer.memory, buffer.donatable, port.label}));
       } else if (buffer.kind == Buffer::Kind::kConstant) {
         values_.push_back(builder_.Constant(LiteralOf(buffer.constant)));
       } else {
@@ -135,9 +140,9 @@ class Emitter {
   void EmitAll(const BufferOperations& operations) {
     for (const BufferOperation& operation : operations) {
       const Values inputs = ValuesOf(operation.inputs);
+      builder_.NameNext(namer_.NameOf(operation));
       switch (operation.kind) {
         case BufferOperation::Kind::kInstruction:
-          builder_.NameNext(operation.instruction->node->label);
           EmitInstruction(operation, inputs);
           break;
         case BufferOperation::Kind::kNothing:
@@ -198,13 +203,17 @@ class Emitter {
     }
     if (operation.scratch)
       arguments.push_back(Out(ValueOf(*operation.scratch)));
+    // The first launch stands for the work of them all.
+    const internal::Work whole = WorkOf(kernel);
+    LaunchWork work = {whole.bytes, whole.operations, whole.scalar_operations};
     for (const KernelModule::Launch& launch : kernels_.at(kernel.node)) {
       builder_.NameNext(kernel.node->label);
       builder_.Launch(module_, launch.name, arguments,
                       {.grid = {launch.grid.blocks},
                        .block = {launch.grid.threads},
                        .in_place = kernel.in_place,
-                       .cost = launch.cost});
+                       .cost = launch.cost,
+                       .work = std::exchange(work, {})});
       // A later launch goes on from what the first has left there.
       if (operation.scratch)
         arguments.back() = InOut(ValueOf(*operation.scratch));
@@ -295,6 +304,7 @@ class Emitter {
   const Computation& computation_;
   const CompileOptions& options_;
   const BufferAssignment assignment_;
+  ThunkNamer namer_;
   ProgramBuilder builder_;
   Values values_;  // By buffer.
   KernelModule code_;

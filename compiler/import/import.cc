@@ -83,6 +83,7 @@ std::vector<Program::Port> Ports(std::string_view prefix,
     const Attribute memory = attributes[i].Find("mhlo.memory_kind");
     const Attribute layout = attributes[i].Find("mhlo.layout_mode");
     const Attribute donor = attributes[i].Find("jax.buffer_donor");
+    const Attribute label = attributes[i].Find("jax.result_info");
     if (layout && !IsDefaultLayout(layout.AsString(), shapes[i])) {
       Unsupported(prefix, " ", i, " has the layout ", layout.AsString(),
                   "; only the default one is supported");
@@ -91,7 +92,8 @@ std::vector<Program::Port> Ports(std::string_view prefix,
         {absl::StrCat(prefix, i), shapes[i],
          memory ? ParseMemoryKind(memory.AsString()) : MemoryKind::kDevice,
          attributes[i].Find("tf.aliasing_output") ||
-             (donor && donor.AsInteger() != 0)});
+             (donor && donor.AsInteger() != 0),
+         label ? std::string(label.AsString()) : ""});
   }
   return ports;
 }
@@ -187,6 +189,9 @@ class Importer {
         std::string(module_.name.empty() ? "main" : module_.name)};
     computation.parameters =
         Ports("argument", shapes, main.properties[kArgumentAttributes]);
+    for (size_t i = 0; const Attribute& location : body.argument_locations) {
+      computation.parameters[i++].label = location.SourceName();
+    }
     std::vector<Shape> packed;
     for (const Shape& shape : shapes) packed.push_back(PackedShape(shape));
     computation.graph = builder_.Region(packed, [&](Tensors tensors) {

@@ -13,6 +13,7 @@
 #include "sluice/thunks/format/footprint.h"
 #include "sluice/thunks/timing/durations.h"
 #include "sluice/thunks/timing/player.h"
+#include "sluice/thunks/timing/predict.h"
 #include "sluice/thunks/timing/task.h"
 
 namespace sluice::compiler {
@@ -58,7 +59,7 @@ Tasks HostTasks(const Instruction& call) {
   for (const internal::Work& work : WorkOf(*call.node->regions[0])) {
     tasks.push_back({.work = work});
   }
-  tasks.push_back({.work = timing::CopyWork(results)});
+  tasks.push_back({.work = internal::CopyWork(results)});
   return tasks;
 }
 
@@ -91,7 +92,7 @@ Task TaskOf(const Instruction& instruction) {
   } else if (node.Is<WhileOp>()) {
     const auto& trip_count = node.As<WhileOp>().trip_count;
     task = {.kind = trip_count ? kRepeat : kWhile,
-            .repeats = trip_count.value_or(timing::kAssumedTrips)};
+            .repeats = trip_count.value_or(PredictOptions().trips)};
   } else if (node.Is<CaseOp>()) {
     task.kind = kBranch;
   } else {
@@ -217,7 +218,7 @@ double HostSeconds(const Instruction& kernel, const Machine& machine) {
   double results = 0;
   for (const Tensor& output : kernel.outputs) results += BytesOf(output);
   return DeviceSeconds(kernel, timing::HostAsMachine(machine)) +
-         timing::WorkSeconds(timing::CopyWork(results), machine.host);
+         timing::WorkSeconds(internal::CopyWork(results), machine.host);
 }
 
 double CopySeconds(double bytes, MemoryKind destination,

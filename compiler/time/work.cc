@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "sluice/compiler/ir/builder.h"
 #include "sluice/runtime/ops/gemm_config.h"
+#include "sluice/thunks/kinds/array_op_thunk.h"
 #include "sluice/thunks/kinds/routine_call.h"
 
 namespace sluice::compiler {
@@ -38,17 +39,20 @@ GemmConfig ProductOf(const Node& node) {
 }
 
 Work LibraryWork(Node& node) {
-  Work work = {.bytes = TotalBytes(node.operands) + TotalBytes(node.results())};
-  if (node.Is<GemmOp>()) {
-    work.product = ProductOf(node);
-  } else if (node.Is<RoutineOp>()) {
-    const auto call = internal::DescribeCall(node.As<RoutineOp>().routine,
-                                             ShapesOf(node.operands));
-    if (call.ok()) work.operations = call->cost;
+  const double bytes = TotalBytes(node.operands) + TotalBytes(node.results());
+  if (node.Is<GemmOp>()) return {.bytes = bytes, .product = ProductOf(node)};
+  const std::vector<Shape> inputs = ShapesOf(node.operands);
+  if (node.Is<RoutineOp>()) {
+    const auto call =
+        internal::DescribeCall(node.As<RoutineOp>().routine, inputs);
+    if (call.ok()) return internal::RoutineWork(*call, inputs);
   } else if (node.Is<SortOp>()) {
-    work.operations = 25 * BytesOf(node.operands[0]);
+    internal::ArrayOpConfig config = internal::MeasureArrayOp(
+        internal::ArrayOpConfig::Kind::kSort, inputs[0], inputs[0]);
+    config.only_for_gpu = node.As<SortOp>().only_for_gpu;
+    return internal::ArrayOpWork(config, bytes);
   }
-  return work;
+  return {.bytes = bytes};
 }
 
 // A view reads no more of an array than it has elements, and an update writes

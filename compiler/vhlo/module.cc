@@ -183,7 +183,8 @@ class Reader {
     if (has_arguments) {
       for (size_t n = in.Count(); n > 0; --n) {
         const auto [type, has_location] = in.UnsignedAndFlag();
-        if (has_location) in.Unsigned();
+        region.argument_locations.push_back(
+            has_location ? Attribute(tables_, in.Unsigned()) : Attribute());
         region.arguments.push_back(NewValue(type));
       }
       if (in.Byte() != 0) SkipUseOrders(in, region.arguments.size());

@@ -23,6 +23,7 @@ struct Operation;
 // A region with its one block.
 struct Region {
   std::vector<ValueId> arguments;
+  std::vector<Attribute> argument_locations;  // Each may be null.
   std::vector<Operation> operations;
 };
 

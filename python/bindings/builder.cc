@@ -95,8 +95,9 @@ void BindMemory(nb::class_<Builder>& builder) {
           "Uninitialised memory of the run's own.")
       .def("slice", &Builder::Slice, "value"_a, "byte_offset"_a, "shape"_a,
            "The bytes of `value` from `byte_offset` on, seen as `shape`.")
-      .def("result", &Builder::Result, "name"_a, "value"_a,
-           "Returns what `value` holds when the program ends.")
+      .def("result", &Builder::Result, "name"_a, "value"_a, "label"_a = "",
+           "Returns what `value` holds when the program ends. Messages show "
+           "the label, if there is one.")
       .def("copy", &Builder::Copy, "source"_a, "destination"_a,
            "Copies between any kinds of memory.")
       .def("copy_start", &Builder::CopyStart, "source"_a, "destination"_a,

@@ -135,6 +135,8 @@ void BindProgram(nb::module_& module) {
       .def_prop_ro(
           "memory", [](const Port& self) { return ToWord(self.memory_kind); },
           "The kind of memory that it is in.")
+      .def_ro("label", &Port::label,
+              "The user's own name for it, such as a pytree path, or empty.")
       .def_ro("donatable", &Port::donatable,
               "Whether a run can reuse the parameter's memory.")
       .def("__repr__", [](const Port& self) {

@@ -60,6 +60,11 @@ void ProgramBuilder::Launch(const Module& module, std::string_view function,
   proto.set_shared_bytes(options.shared_bytes);
   proto.set_in_place(options.in_place);
   proto.set_cost(options.cost);
+  if (const auto& work = options.work) {
+    proto.mutable_work()->set_bytes(work->bytes);
+    proto.mutable_work()->set_operations(work->operations);
+    proto.mutable_work()->set_scalar_operations(work->scalar_operations);
+  }
 }
 
 }  // namespace sluice

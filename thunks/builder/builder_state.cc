@@ -83,7 +83,7 @@ void ProgramBuilder::State::PlaceResults() {
   next_name.clear();
   stream = 0;
   std::set<int> taken;
-  for (const auto& [name, value] : results) {
+  for (const auto& [name, value, label] : results) {
     Value returned = value;
     AllocationProto* home = &AllocationOf(value);
     const bool whole = value.offset_ == 0 &&
@@ -108,6 +108,7 @@ void ProgramBuilder::State::PlaceResults() {
     *home->mutable_shape() = ToProto(value.shape_);
     ResultProto& result = *program.add_results();
     result.set_name(name);
+    result.set_label(label);
     result.set_allocation(home->name());
   }
 }

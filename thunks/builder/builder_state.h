@@ -59,7 +59,12 @@ class ProgramBuilder::State {
   absl::Status status;
   ProgramProto program;
   std::vector<size_t> sizes;  // Of the allocations.
-  std::vector<std::pair<std::string, Value>> results;
+  struct Returned {
+    std::string name;
+    Value value;
+    std::string label;
+  };
+  std::vector<Returned> results;
   std::vector<HostCall> host_calls;
   int copies = 0;
   std::vector<internal::Repeated<ThunkProto>*> nests;  // Outermost first.

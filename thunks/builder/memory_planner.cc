@@ -173,8 +173,7 @@ class ThunkLiveness {
 
 Buffers BuffersOf(const ProgramBody& program) {
   absl::flat_hash_set<const Allocation*> returned;
-  for (const auto& [name, allocation] : program.results)
-    returned.insert(allocation);
+  for (const auto& result : program.results) returned.insert(result.allocation);
   const ThunkLiveness liveness(program);
   Buffers buffers;
   buffers.reserve(program.allocations.size());

@@ -52,6 +52,7 @@ Value ProgramBuilder::Parameter(std::string_view name, const Shape& shape,
   Value value = state_->Allocate(AllocationProto::PARAMETER, shape,
                                  options.memory_kind, name);
   state_->AllocationOf(value).set_donatable(options.donatable);
+  state_->AllocationOf(value).set_label(options.label);
   return value;
 }
 
@@ -86,8 +87,10 @@ Value ProgramBuilder::Slice(const Value& value, int64_t byte_offset,
   return slice;
 }
 
-void ProgramBuilder::Result(std::string_view name, const Value& value) {
-  if (state_->Owns(value.builder_)) state_->results.emplace_back(name, value);
+void ProgramBuilder::Result(std::string_view name, const Value& value,
+                            std::string_view label) {
+  if (!state_->Owns(value.builder_)) return;
+  state_->results.push_back({std::string(name), value, std::string(label)});
 }
 
 void ProgramBuilder::Kernel(std::string_view name,

@@ -49,7 +49,7 @@ void RunMemory::NameForReports(MemoryObserver& observer) const {
                         allocation->shape.byte_size(), allocation->name);
   }
   // The builder numbers its values, so the result's own name says more.
-  for (const auto& [name, allocation] : program_.body.results) {
+  for (const auto& [name, allocation, label] : program_.body.results) {
     if (!allocation->name.starts_with('%')) continue;
     observer.NameMemory(Address({allocation}), allocation->shape.byte_size(),
                         name);

@@ -86,7 +86,7 @@ absl::Status Submission::WaitForEarlierRuns() {
     }
     run.memory().BindTheRest();
     execution.results_.reserve(program_.body.results.size());
-    for (const auto& [name, allocation] : program_.body.results) {
+    for (const auto& [name, allocation, label] : program_.body.results) {
       execution.results_.push_back(MakeRef<Buffer>(
           allocation->shape, run.memory().raw_buffer(allocation->slot),
           run.completion().definition_event()));

@@ -20,12 +20,15 @@ struct Allocation {
     return kind == Kind::kParameter ? donatable : kind != Kind::kConstant;
   }
 
+  const std::string& shown_name() const { return label.empty() ? name : label; }
+
   std::string name;
   Kind kind = Kind::kTemporary;
   Shape shape;
   MemoryKind memory = MemoryKind::kDevice;
   bool donatable = false;
   std::string data;  // Of a constant.
+  std::string label;
 
   // Set by the memory planner: it is to be saved as part of another.
   const Allocation* home = nullptr;
@@ -62,7 +65,7 @@ struct ShapedSlice {
   // "x f32[2,3]", or "x+16 f32[2]" from the seventeenth byte on.
   template <typename Sink>
   friend void AbslStringify(Sink& sink, const ShapedSlice& slice) {
-    sink.Append(slice.allocation->name);
+    sink.Append(slice.allocation->shown_name());
     if (slice.offset > 0) sink.Append("+" + std::to_string(slice.offset));
     sink.Append(" " + slice.shape.ToString());
   }

@@ -86,10 +86,10 @@ absl::StatusOr<Program> Program::FromProto(const ProgramProto& proto) {
   data->name = body.name;
   for (const internal::Allocation* in : body.parameters) {
     data->parameters.push_back(
-        {in->name, in->shape, in->memory, in->donatable});
+        {in->name, in->shape, in->memory, in->donatable, in->label});
   }
-  for (const auto& [name, out] : body.results) {
-    data->results.push_back({name, out->shape, out->memory});
+  for (const auto& [name, out, label] : body.results) {
+    data->results.push_back({name, out->shape, out->memory, false, label});
   }
   for (const auto& [kind, memory, size] : body.slots) {
     size_t& peak = data->peak_bytes[static_cast<int>(memory)];

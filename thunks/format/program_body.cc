@@ -38,6 +38,7 @@ absl::Status ReadAllocation(const AllocationProto& proto, Allocation& out) {
   }
   if (!proto.has_shape()) return InvalidArgument("it has no shape");
   out.name = proto.name();
+  out.label = proto.label();
   out.kind = static_cast<Kind>(proto.kind());
   out.memory = static_cast<MemoryKind>(proto.memory_space());
   out.donatable = proto.donatable();
@@ -93,13 +94,16 @@ absl::Status ReadBody(const ProgramProto& proto, ThunkReader* outer,
     SLUICE_RETURN_IF_ERROR(
         InContext(ReadAllocation(in, out), "allocation '", in.name(), "'"));
     SLUICE_RETURN_IF_ERROR(reader.AddAllocation(out));
+    if (!out.label.empty()) reader.RequireFormatVersion(2);
     if (out.kind == Kind::kParameter) body.parameters.push_back(&out);
   }
   for (const ResultProto& result : proto.results()) {
     const auto allocation = reader.FindAllocation(result.allocation());
     SLUICE_RETURN_IF_ERROR(
         InContext(allocation.status(), "result '", result.name(), "'"));
-    body.results.push_back({std::string(result.name()), *allocation});
+    body.results.push_back(
+        {std::string(result.name()), *allocation, std::string(result.label())});
+    if (!result.label().empty()) reader.RequireFormatVersion(2);
   }
   for (const ModuleProto& module : proto.modules()) {
     const auto& added = body.modules.emplace_back(
@@ -209,11 +213,13 @@ absl::StatusOr<std::string> ProgramBody::ToBinary() const {
     out.set_memory_space(static_cast<AllocationProto::MemorySpace>(in->memory));
     out.set_donatable(in->donatable);
     out.set_data(in->data);
+    out.set_label(in->label);
     flush();
   }
   for (const Result& in : results) {
     ResultProto& out = *part.add_results();
     out.set_name(in.name);
+    out.set_label(in.label);
     const Allocation* home = in.allocation->home;
     out.set_allocation((home != nullptr ? home : in.allocation)->name);
     flush();

@@ -27,6 +27,7 @@ struct ProgramBody {
   struct Result {
     std::string name;
     const Allocation* allocation;
+    std::string label;
   };
 
   // One raw buffer of a run. Each parameter and result has a slot of its own,

@@ -15,6 +15,7 @@
 #include "absl/strings/str_replace.h"
 #include "sluice/runtime/base/printable.h"
 #include "sluice/thunks/format/footprint.h"
+#include "sluice/thunks/format/peak_values.h"
 #include "sluice/thunks/format/program_body.h"
 #include "sluice/thunks/program.h"
 
@@ -42,6 +43,33 @@ std::string_view RoleOf(const Allocation& allocation) {
     return allocation.donatable ? "donatable" : "parameter";
   if (allocation.kind == kResult) return "result";
   return allocation.kind == kConstant ? "constant" : "temporary";
+}
+
+// The rows for the values that make up the temporaries when those are largest.
+std::string PeakToString(const ProgramBody& program, MemoryKind kind) {
+  constexpr size_t kMostRows = 20;
+  const internal::PeakValues peak = FindPeakValues(program, kind);
+  if (peak.at == nullptr) return "";
+  std::string text =
+      absl::StrCat("  the temporaries that are alive at their peak, during '",
+                   Printable(peak.at->info().name), "':\n");
+  double other_bytes = 0;
+  int64_t others = 0;
+  for (size_t row = 0; const auto& group : peak.groups) {
+    if (row++ >= kMostRows) {
+      other_bytes += group.bytes();
+      others += group.count;
+      continue;
+    }
+    absl::StrAppendFormat(
+        &text, "  %12.0f  %s%s from '%s'\n", group.bytes(),
+        group.count > 1 ? absl::StrCat(group.count, " of ") : "",
+        group.shape.ToString(), Printable(group.writer));
+  }
+  if (others > 0) {
+    absl::StrAppendFormat(&text, "  %12.0f  in %d more\n", other_bytes, others);
+  }
+  return text;
 }
 
 std::string Quoted(std::string_view text) {
@@ -128,8 +156,10 @@ std::string Program::ToString() const {
 std::string Program::MemoryPlanToString() const {
   const ProgramBody body = BodyOf(*this);
   absl::flat_hash_map<const Allocation*, std::string> returned;
-  for (const auto& [name, allocation] : body.results) {
-    returned[allocation] = absl::StrCat(", returned as ", Printable(name));
+  for (const auto& [name, allocation, label] : body.results) {
+    returned[allocation] = Printable(
+        label.empty() ? absl::StrCat(", returned as ", name)
+                      : absl::StrCat(", returned as ", label, " (", name, ")"));
   }
   std::string text;
   for (int index = 0; index < internal::kMemoryKinds; ++index) {
@@ -139,13 +169,15 @@ std::string Program::MemoryPlanToString() const {
       if (allocation->memory != kind) continue;
       absl::StrAppendFormat(
           &rows, "  %12d  %-9s  %s %v%s\n", allocation->shape.byte_size(),
-          RoleOf(*allocation), Printable(allocation->name),
+          RoleOf(*allocation), Printable(allocation->shown_name()),
           allocation->shape.ToString(), returned[allocation.get()]);
     }
     if (rows.empty()) continue;
     absl::StrAppend(&text, MemoryKindName(kind), " memory: peak ",
-                    peak_bytes(kind), " bytes\n", rows);
+                    peak_bytes(kind), " bytes\n", rows,
+                    PeakToString(body, kind));
   }
+  if (HasLabels(body)) absl::StrAppend(&text, internal::kAdviceOnMemory, "\n");
   return text;
 }
 

@@ -12,12 +12,14 @@
 
 namespace sluice::internal {
 
-double Thunk::Cost() const {
+double Thunk::Cost() const { return Thunk::Workload().bytes / 4; }
+
+Work Thunk::Workload() const {
   const ThunkEffects touched = effects();
   double bytes = 0;
   for (const ShapedSlice* slice : touched.reads) bytes += slice->size();
   for (const ShapedSlice* slice : touched.writes) bytes += slice->size();
-  return bytes / 4;
+  return {.kind = Work::Kind::kUnknown, .bytes = bytes};
 }
 
 std::string BodyName(const ThunkEffects& effects, size_t index) {

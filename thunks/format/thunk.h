@@ -25,6 +25,7 @@
 #include "sluice/runtime/registry.h"
 #include "sluice/thunks/format/allocation.h"
 #include "sluice/thunks/format/host_execute_async_events.h"
+#include "sluice/thunks/format/work.h"
 
 namespace sluice {
 
@@ -121,6 +122,10 @@ class Thunk {
   // Once initialised: roughly the arithmetic operations that the thunk itself
   // does on the device. By default, a quarter of the bytes that it touches.
   virtual double Cost() const;
+
+  // What a prediction of its time rests on. It needs no initialisation. By
+  // default it is one pass over its slices, by code of unknown cost.
+  virtual Work Workload() const;
 
   // Enqueues the work, and never blocks. To wait, it asks the run to.
   virtual absl::Status ExecuteOnStream(RunContext& run,

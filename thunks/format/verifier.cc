@@ -56,7 +56,7 @@ absl::Status CheckResults(const ProgramBody& program,
                           const AllocationSet& written) {
   absl::flat_hash_set<std::string_view> names;
   AllocationSet returned;
-  for (const auto& [name, allocation] : program.results) {
+  for (const auto& [name, allocation, label] : program.results) {
     if (name.empty() || !names.insert(name).second) {
       return InvalidArgument("the result name '", name,
                              "' is empty or used twice");

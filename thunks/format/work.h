@@ -21,12 +21,18 @@ struct Work {
   };
   Kind kind = Kind::kKernel;
 
-  double bytes = 0;       // That it reads, plus those that it writes.
-  double operations = 0;  // Of arithmetic, counted in additions.
+  double bytes = 0;              // That it reads, plus those that it writes.
+  double operations = 0;         // Of arithmetic, counted in additions.
+  double scalar_operations = 0;  // Further ones, that no vector unit can do.
 
   // A matrix product has this in place of `operations`.
   std::optional<GemmConfig> product;
 };
+
+// The work of copying that many bytes.
+inline Work CopyWork(double bytes) {
+  return {.kind = Work::Kind::kCopy, .bytes = 2 * bytes};
+}
 
 }  // namespace sluice::internal
 

@@ -71,11 +71,20 @@ absl::Status ArrayOpThunk::Initialize(const LoadContext& context,
 }
 
 // A scan's steps depend on each other, and a sort makes a pass for each byte.
-double ArrayOpThunk::Cost() const {
-  double per_element = config_.kind == Kind::kScan ? 10 : 2;
-  if (config_.kind == Kind::kSort && !config_.only_for_gpu)
-    per_element = 25.0 * config_.format.width;
-  return per_element * config_.input_count() + 20.0 * config_.rows;
+Work ArrayOpWork(const ArrayOpConfig& config, double bytes) {
+  double per_element = config.kind == Kind::kScan ? 10 : 2;
+  if (config.kind == Kind::kSort && !config.only_for_gpu)
+    per_element = 25.0 * config.format.width;
+  return {
+      .bytes = bytes,
+      .operations = per_element * config.input_count() + 20.0 * config.rows};
+}
+
+double ArrayOpThunk::Cost() const { return ArrayOpWork(config_, 0).operations; }
+
+Work ArrayOpThunk::Workload() const {
+  return ArrayOpWork(
+      config_, Thunk::Workload().bytes - (scratch_ ? scratch_->size() : 0));
 }
 
 absl::StatusOr<ShapedSlice> ArrayOpThunk::ReadArray(const ThunkReader& reader,

@@ -28,6 +28,7 @@ class ArrayOpThunk : public OperationThunk {
   ThunkEffects effects() const final;
   absl::Status Initialize(const LoadContext& context, Stream& stream) final;
   double Cost() const final;
+  Work Workload() const final;
 
  protected:
   // Reads a dense row-major array in device memory. `role` names it in errors.
@@ -59,6 +60,9 @@ class ArrayOpThunk : public OperationThunk {
  private:
   absl::Status CheckMemory() const;
 };
+
+// `bytes` are those of its inputs and outputs.
+Work ArrayOpWork(const ArrayOpConfig& config, double bytes);
 
 }  // namespace sluice::internal
 

@@ -60,6 +60,8 @@ class CopyThunk final : public Thunk {
             .only_enqueues = copy.is_direct()};
   }
 
+  Work Workload() const override { return CopyWork(ends_.to.size()); }
+
   absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     return run.CopyInOrder(info().name, stream, ends_.In(run));
   }
@@ -98,6 +100,7 @@ class CopyStartThunk final : public Thunk {
 
   // A large copy goes to a worker.
   double Cost() const override { return 0; }
+  Work Workload() const override { return CopyWork(ends_.to.size()); }
 
   absl::Status ExecuteOnStream(RunContext& run, Stream& stream) const override {
     SLUICE_ASSIGN_OR_RETURN(

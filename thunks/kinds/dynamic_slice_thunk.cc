@@ -63,6 +63,7 @@ class DynamicSliceThunk final : public OperationThunk {
   }
 
   double Cost() const override { return 0.5 * window_.size(); }
+  Work Workload() const override { return CopyWork(window_.size()); }
 
  private:
   const ShapedSlice& source() const { return updates_ ? window_ : array_; }

@@ -89,6 +89,10 @@ class GemmThunk final : public OperationThunk {
     return Thunk::Cost() + 0.25 * c_.shape.element_count() * config_.k;
   }
 
+  Work Workload() const override {
+    return {.bytes = Thunk::Workload().bytes, .product = config_};
+  }
+
  private:
   absl::Status FitShapes() {
     GemmConfig& g = config_;

@@ -71,6 +71,15 @@ class KernelThunk final : public OperationThunk {
 
   double Cost() const override { return cost_; }
 
+  Work Workload() const override {
+    Work work = Thunk::Workload();
+    if (!effects().in_place || outputs_.empty()) return work;
+    const bool is_costly = kernel_name_ == "exp" || kernel_name_ == "tanh";
+    return {.bytes = work.bytes,
+            .operations =
+                (is_costly ? 16.0 : 1.0) * outputs_[0].shape.element_count()};
+  }
+
  private:
   absl::Status CheckAliasing(bool allows_in_place) const {
     for (const ShapedSlice& output : outputs_) {

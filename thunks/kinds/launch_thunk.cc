@@ -1,7 +1,9 @@
 // Launches a kernel that the program carries.
 
+#include <cmath>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -43,6 +45,10 @@ class LaunchThunk final : public OperationThunk {
     thunk->grid_rank_ = proto.grid_size();
     thunk->block_rank_ = proto.block_size();
     thunk->in_place_ = proto.in_place();
+    if (proto.has_work()) {
+      reader.RequireFormatVersion(2);
+      SLUICE_RETURN_IF_ERROR(thunk->ReadWork(proto.work()));
+    }
     SLUICE_RETURN_IF_ERROR(thunk->CheckOverlaps());
     return thunk;
   }
@@ -70,6 +76,12 @@ class LaunchThunk final : public OperationThunk {
 
   double Cost() const override {
     return config_.cost > 0 ? config_.cost : std::numeric_limits<float>::max();
+  }
+
+  Work Workload() const override {
+    if (work_) return *work_;
+    if (config_.cost == 0) return Thunk::Workload();
+    return {.bytes = Thunk::Workload().bytes, .operations = config_.cost};
   }
 
  private:
@@ -103,6 +115,20 @@ class LaunchThunk final : public OperationThunk {
                                   .type = slice.shape.element_type(),
                                   .size = slice.size()});
     operands_.push_back({std::move(slice), kind});
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadWork(const LaunchWorkProto& proto) {
+    for (const double count :
+         {proto.bytes(), proto.operations(), proto.scalar_operations()}) {
+      if (!std::isfinite(count) || count < 0) {
+        return InvalidArgument(
+            "its work must be finite and not negative, but has ", count);
+      }
+    }
+    work_ = {.bytes = proto.bytes(),
+             .operations = proto.operations(),
+             .scalar_operations = proto.scalar_operations()};
     return absl::OkStatus();
   }
 
@@ -152,10 +178,15 @@ class LaunchThunk final : public OperationThunk {
     proto.set_shared_bytes(config_.shared_bytes);
     proto.set_in_place(in_place_);
     proto.set_cost(config_.cost);
+    if (!work_) return;
+    proto.mutable_work()->set_bytes(work_->bytes);
+    proto.mutable_work()->set_operations(work_->operations);
+    proto.mutable_work()->set_scalar_operations(work_->scalar_operations);
   }
 
   LaunchConfig config_;
   std::vector<Operand> operands_;
+  std::optional<Work> work_;
   // These three keep what was written, for saving it again.
   std::vector<Scalar> scalars_;
   int grid_rank_ = 0;

@@ -40,6 +40,8 @@ class MemsetThunk final : public Thunk {
     return stream.Fill(run.Address(to_), to_.size(), pattern_);
   }
 
+  Work Workload() const override { return {.bytes = Thunk::Workload().bytes}; }
+
  private:
   std::string Summary() const override {
     return absl::StrCat("memset 0x", absl::Hex(pattern_, absl::kZeroPad8));

@@ -33,6 +33,8 @@ class ReplicaIdThunk final : public Thunk {
     return stream.Fill(run.Address(to_), to_.size(), run.info().replica);
   }
 
+  Work Workload() const override { return {.bytes = Thunk::Workload().bytes}; }
+
  private:
   std::string Summary() const override { return "replica id"; }
 

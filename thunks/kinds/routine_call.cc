@@ -268,6 +268,13 @@ Described DescribeCall(const Routine& routine, InputShapes inputs) {
   return call;
 }
 
+Work RoutineWork(const RoutineCall& call, absl::Span<const Shape> inputs) {
+  Work work = {.operations = call.cost};
+  for (const Shape& shape : inputs) work.bytes += shape.byte_size();
+  for (const Shape& shape : call.outputs) work.bytes += shape.byte_size();
+  return work;
+}
+
 std::string RoutineText(const Routine& routine) {
   return kSignatures[routine.index()].name +
          std::visit([](const auto& r) { return OptionsText(r); }, routine);

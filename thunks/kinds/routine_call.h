@@ -13,6 +13,7 @@
 #include "sluice/runtime/ops/routine_config.h"
 #include "sluice/runtime/routine.h"
 #include "sluice/runtime/shape.h"
+#include "sluice/thunks/format/work.h"
 
 namespace sluice::internal {
 
@@ -26,6 +27,9 @@ struct RoutineCall {
 // INVALID_ARGUMENT if the routine does not take these inputs.
 absl::StatusOr<RoutineCall> DescribeCall(const Routine& routine,
                                          absl::Span<const Shape> inputs);
+
+// `inputs` are those that the call was described for.
+Work RoutineWork(const RoutineCall& call, absl::Span<const Shape> inputs);
 
 // Its name and its options, such as "top_k 5 descending".
 std::string RoutineText(const Routine& routine);

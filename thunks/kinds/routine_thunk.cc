@@ -51,6 +51,10 @@ class RoutineThunk final : public OperationThunk {
 
   double Cost() const override { return call_.cost; }
 
+  Work Workload() const override {
+    return RoutineWork(call_, ShapesOf(inputs_));
+  }
+
  private:
   absl::Status Read(const ThunkReader& reader, const RoutineThunkProto& proto) {
     SLUICE_ASSIGN_OR_RETURN(routine_, RoutineFromProto(proto));

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "sluice/runtime/backend/stream.h"
 #include "sluice/runtime/memory_kind.h"
 #include "sluice/thunks/timing/durations.h"
@@ -145,13 +146,14 @@ bool Clocks::WouldWaitAt(const Task& done) const {
          found->second.front().end > now_.dispatcher;
 }
 
-void Clocks::Extrapolate(const Readings& then, double times) {
+void Clocks::Extrapolate(const Readings& then, double times, const Task& loop) {
   const auto extend = [times](double& value, double before) {
     const double gain =
         std::min((value - before) * times, Prediction::kForever);
     value += gain;
     return gain;
   };
+  double skipped_from = std::ranges::max(now_.ends);
   double longest = extend(now_.dispatcher, then.dispatcher);
   for (size_t i = 0; i < kStreams; ++i) {
     longest = std::max(longest, extend(now_.streams[i], then.streams[i]));
@@ -159,7 +161,13 @@ void Clocks::Extrapolate(const Readings& then, double times) {
   for (size_t i = 0; i < kResources; ++i) {
     extend(now_.queues[i], then.queues[i]);
     extend(now_.ends[i], then.ends[i]);
-    extend(now_.busy[i], then.busy[i]);
+    const double busy = extend(now_.busy[i], then.busy[i]);
+    if (keeps_timeline_ && busy > 0) {
+      timeline_.push_back({static_cast<Resource>(i),
+                           absl::StrCat(loop.name, " (later trips)"),
+                           skipped_from, skipped_from + busy});
+      if (machine_.shares_cores) skipped_from += busy;
+    }
     now_.bytes[i] += std::min((now_.bytes[i] - then.bytes[i]) * times, 1e36);
     calendars_[i].ExtendTo(now_.ends[i]);
   }

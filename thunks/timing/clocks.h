@@ -55,7 +55,8 @@ class Clocks {
   const Readings& readings() const { return now_; }
 
   // Moves on as if all that has happened since `then` happened `times` more.
-  void Extrapolate(const Readings& then, double times);
+  // The timeline gets one span for each resource, named after the loop.
+  void Extrapolate(const Readings& then, double times, const Task& loop);
 
   Prediction Finish() &&;
 

@@ -14,11 +14,6 @@ double WorkSeconds(const Work& work, const Machine::Processor& processor);
 double TransferSeconds(double bytes, MemoryKind from, MemoryKind to,
                        const Machine& machine);
 
-// The work of copying that many bytes within one memory.
-inline Work CopyWork(double bytes) {
-  return {.kind = Work::Kind::kCopy, .bytes = 2 * bytes};
-}
-
 // The machine that a nested program sees: the CPU backend, on the host's cores.
 Machine HostAsMachine(const Machine& machine);
 

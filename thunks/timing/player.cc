@@ -47,8 +47,10 @@ void PlayLoop(const Score::Entry& loop, double plays, Clocks& clocks) {
     PlayScore(loop.bodies[1], inner, clocks);
   }
   if (played < task.repeats) {
-    clocks.Extrapolate(half_way, static_cast<double>(task.repeats - played) /
-                                     static_cast<double>(played - played / 2));
+    clocks.Extrapolate(half_way,
+                       static_cast<double>(task.repeats - played) /
+                           static_cast<double>(played - played / 2),
+                       task);
   }
   if (task.kind != Task::Kind::kWhile) return;
   // Conditions that nest would take twice as long to play at each level.

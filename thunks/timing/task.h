@@ -63,9 +63,6 @@ struct Task {
   std::unique_ptr<Footprint> footprint;
 };
 
-// A loop that ends when its condition says so is taken to make this many trips.
-inline constexpr int64_t kAssumedTrips = 1;
-
 }  // namespace sluice::internal::timing
 
 #endif  // SLUICE_THUNKS_TIMING_TASK_H_

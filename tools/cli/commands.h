@@ -70,8 +70,17 @@ struct ReportFlags {
   std::optional<std::string> runs;
 };
 
+struct PredictFlags {
+  std::string program;
+  std::string machine;
+  int64_t trips = 1;
+  std::optional<std::string> svg;
+  bool json = false;
+};
+
 struct BenchFlags {
   BackendFlag backend;
+  std::optional<std::string> save_machine;
   bool json = false;
 };
 
@@ -81,9 +90,10 @@ ExitCode Check(const CheckFlags& flags);
 ExitCode Profile(const ProfileFlags& flags);
 ExitCode Show(const ShowFlags& flags);
 ExitCode Report(const ReportFlags& flags);
+ExitCode Predict(const PredictFlags& flags);
 ExitCode Bench(const BenchFlags& flags);
 
-// Reports `error` as the outcome of a check or a profile.
+// Reports `error` as the outcome of a command that can print JSON.
 ExitCode Refuse(const absl::Status& error, bool json);
 
 // Does the work. If `clean`, what kernels and plugins print meanwhile goes to

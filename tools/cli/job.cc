@@ -41,7 +41,11 @@ absl::Status ReadInput(std::string_view flag, Job& job) {
   const std::string path(flag.substr(equals + 1));
 
   const std::vector<Program::Port>& parameters = job.program.parameters();
-  const auto port = std::ranges::find(parameters, name, &Program::Port::name);
+  auto port = std::ranges::find(parameters, name, &Program::Port::name);
+  if (port == parameters.end() &&
+      std::ranges::count(parameters, name, &Program::Port::label) == 1) {
+    port = std::ranges::find(parameters, name, &Program::Port::label);
+  }
   if (port == parameters.end()) {
     return InvalidArgument(job.flags.program, " has no parameter '", name,
                            "' (it has ", ListParameters(job.program), ")");

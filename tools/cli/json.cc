@@ -1,5 +1,6 @@
 #include "sluice/tools/cli/json.h"
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -127,6 +128,43 @@ std::string ToJson(const ProfileReport& report) {
                 {"sampled", report.sampled()},
                 {"launches", std::move(counted)},
                 {"not_counted", std::move(others)}});
+}
+
+std::string ToJson(const PredictionReport& report) {
+  const auto& [program, machine, prediction] = report;
+  OrderedJson timeline = OrderedJson::array();
+  for (const auto& [resource, name, begin, end, bytes] : prediction.timeline) {
+    timeline.push_back(
+        {{"resource", kResourceNames[static_cast<size_t>(resource)]},
+         {"name", name},
+         {"begin", begin},
+         {"end", end}});
+    if (bytes > 0) timeline.back()["bytes"] = bytes;
+  }
+  return Print(
+      {{"status", "predicted"},
+       {"program", program.name()},
+       {"machine",
+        {{"name", machine.name},
+         {"source", machine.source},
+         {"is_measured", machine.is_measured}}},
+       {"checked", report.is_checked()},
+       {"seconds", prediction.seconds},
+       {"bound", prediction.bound()},
+       {"device_seconds", prediction.device_seconds},
+       {"upload_seconds", prediction.upload_seconds},
+       {"download_seconds", prediction.download_seconds},
+       {"host_seconds", prediction.host_seconds},
+       {"dispatch_seconds", prediction.dispatch_seconds},
+       {"uploaded_bytes", prediction.uploaded_bytes},
+       {"downloaded_bytes", prediction.downloaded_bytes},
+       {"peak_bytes",
+        {{"device", program.peak_bytes(MemoryKind::kDevice)},
+         {"pinned_host", program.peak_bytes(MemoryKind::kPinnedHost)},
+         {"unpinned_host", program.peak_bytes(MemoryKind::kUnpinnedHost)}}},
+       {"fits", report.fits()},
+       {"assumptions", prediction.assumptions},
+       {"timeline", std::move(timeline)}});
 }
 
 std::string ErrorToJson(const absl::Status& error) {

@@ -11,12 +11,14 @@
 #include "absl/types/span.h"
 #include "sluice/client/check/report.h"
 #include "sluice/tools/bench/measurement.h"
+#include "sluice/tools/cli/prediction_report.h"
 #include "sluice/tools/cli/profile_report.h"
 
 namespace sluice::tools {
 
 std::string ToJson(const check::Report& report, std::string_view program);
 std::string ToJson(const ProfileReport& report);
+std::string ToJson(const PredictionReport& report);
 std::string ErrorToJson(const absl::Status& error);
 
 std::string ToJson(absl::Span<const Measurement> rows);

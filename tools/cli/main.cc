@@ -29,6 +29,7 @@ struct Flags {
   ProfileFlags profile;
   ShowFlags show;
   ReportFlags report;
+  PredictFlags predict;
   BenchFlags bench;
 };
 
@@ -126,9 +127,31 @@ void Describe(CLI::App& app, Flags& flags) {
                   "Look only at the time of these runs, counted from 1")
       ->type_name("FIRST[-LAST]");
 
+  CLI::App& predict = *app.add_subcommand(
+      "predict",
+      "Predict a program's time on a machine; runs none of its code");
+  AddProgram(predict, flags.predict.program);
+  predict
+      .add_option("--machine", flags.predict.machine,
+                  "From `bench --save-machine`; or a100, h100, gh200, rtx4090 "
+                  "or cpu")
+      ->required()
+      ->type_name("FILE_OR_NAME");
+  AddCount(predict, "--trips", flags.predict.trips,
+           "How many trips each loop with no trip count makes");
+  predict
+      .add_option("--svg", flags.predict.svg, "Gets a drawing of the timeline")
+      ->type_name("FILE");
+  predict.add_flag("--json", flags.predict.json, "Print one JSON object");
+
   CLI::App& bench = *app.add_subcommand("bench", "Measure this machine");
   AddBackend(bench, flags.bench.backend);
-  bench.add_flag("--json", flags.bench.json, "Print a JSON list");
+  bench
+      .add_option("--save-machine", flags.bench.save_machine,
+                  "Measure a profile for `sluice predict` instead, and save it")
+      ->type_name("FILE");
+  bench.add_flag("--json", flags.bench.json,
+                 "Print a JSON list, or the profile");
 }
 
 ExitCode Main(std::span<char*> arguments) {
@@ -142,7 +165,8 @@ ExitCode Main(std::span<char*> arguments) {
         arguments, [](std::string_view word) { return word == "--json"; });
     return Refuse(
         absl::InvalidArgumentError(message),
-        json && (app.got_subcommand("check") || app.got_subcommand("profile")));
+        json && (app.got_subcommand("check") || app.got_subcommand("profile") ||
+                 app.got_subcommand("predict")));
   };
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
@@ -152,6 +176,7 @@ ExitCode Main(std::span<char*> arguments) {
     if (app.got_subcommand("profile")) return Profile(flags.profile);
     if (app.got_subcommand("show")) return Show(flags.show);
     if (app.got_subcommand("report")) return Report(flags.report);
+    if (app.got_subcommand("predict")) return Predict(flags.predict);
     if (app.got_subcommand("bench")) return Bench(flags.bench);
     std::cerr << app.help();
     return ExitCode::kBadInput;

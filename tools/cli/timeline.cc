@@ -59,6 +59,7 @@ std::map<uint64_t, const Timeline::Slice*> Timeline::Starts() const {
 
 std::vector<std::string> Timeline::Caveats() const {
   std::vector<std::string> caveats;
+  if (!origin.empty()) caveats.push_back(origin);
   if (!real_timing) {
     caveats.emplace_back(
         "This trace is from the simulator, and carries no real timing.");

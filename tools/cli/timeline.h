@@ -57,6 +57,7 @@ struct Timeline {
   double begin = 0;  // The slices lie between these.
   double end = 0;
 
+  std::string origin;  // A sentence, if it is not the record of a run.
   bool real_timing = true;
   bool cut_short = false;  // The file ends before the trace does.
   uint64_t dropped = 0;

@@ -1,6 +1,7 @@
 #include "sluice/tools/cli/timeline_summary.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -10,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "sluice/tools/cli/scopes.h"
 #include "sluice/tools/cli/timeline.h"
 
 namespace sluice::tools {
@@ -68,6 +70,7 @@ struct DeviceTimes {
   Cover download;
   Cover offload;
   std::vector<const Slice*> dones;
+  std::vector<const Slice*> computations;
 };
 
 std::string Line(std::string_view label, std::string_view text) {
@@ -103,6 +106,49 @@ std::string LongestWait(const DeviceTimes& device,
                       waits.count == 1 ? " call" : " calls");
 }
 
+std::string SlowestLines(const DeviceTimes& device) {
+  constexpr size_t kMostScopes = 3;
+  std::string text;
+  for (const auto& [scope, microseconds, slices] :
+       SlowestScopes(device.computations, kMostScopes)) {
+    text +=
+        Line(text.empty() ? "  slowest" : "",
+             absl::StrCat("'", scope, "': ", FormatTime(microseconds), " in ",
+                          slices, slices == 1 ? " thunk" : " thunks"));
+  }
+  return text;
+}
+
+// What to try next, by what kept the device from working.
+std::string_view Advice(const DeviceTimes& device, const Cover& host,
+                        double span) {
+  double for_host = 0;
+  double at_dones = 0;
+  for (const Slice* done : device.dones) {
+    const double idle =
+        done->end - done->begin - device.busy.Within(done->begin, done->end);
+    at_dones += idle;
+    for_host += std::min(idle, host.Within(done->begin, done->end));
+  }
+  if (at_dones > span / 10) {
+    return for_host > at_dones / 2
+               ? "The device waits for the host. Try smaller buckets, more "
+                 "host threads, or offload.fit, which places the update."
+               : "The device waits for copies. Try a larger batch, fetching "
+                 "further ahead, or offload.fit with more device_memory.";
+  }
+  if (device.busy.total() < span / 2) {
+    return "The device is mostly idle. Leave set-up out with --runs, or give "
+           "each run more work.";
+  }
+  return std::ranges::any_of(device.computations,
+                             [](const Slice* s) { return IsGraph(s->name); })
+             ? "The device is the limit. Trace with SLUICE_GRAPHS=0 to see "
+               "which scopes its graphs spend the time in."
+             : "The device is the limit. Start with its slowest scope; "
+               "jax.named_scope divides one further.";
+}
+
 }  // namespace
 
 std::string Summarize(const Timeline& timeline) {
@@ -133,6 +179,7 @@ std::string Summarize(const Timeline& timeline) {
       device.dones.push_back(&slice);
     } else if (slice.kind != Kind::kStart) {
       device.busy.Add(slice);
+      device.computations.push_back(&slice);
     }
   }
 
@@ -156,6 +203,12 @@ std::string Summarize(const Timeline& timeline) {
     }
     if (!device.dones.empty()) {
       text += Line("  longest wait", LongestWait(device, starts));
+    }
+    text += SlowestLines(device);
+    // The host's own device works only when it is called.
+    if (!device.computations.empty() &&
+        !timeline.processes.at(process).starts_with("host:")) {
+      text += Line("  next", Advice(device, host, span));
     }
   }
   return text;
