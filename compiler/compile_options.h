@@ -7,8 +7,30 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace sluice {
+
+// Asks the offload planner to make a program fit. docs/offload.md describes it.
+struct FitOptions {
+  // The most device memory that a run may hold, arguments and results included.
+  size_t device_bytes = 0;
+
+  // The machine whose time the plan minimises, as LoadMachine takes it.
+  std::string machine;
+
+  // A result that comes back as a parameter of the next run. The two get the
+  // same kind of memory and, if the parameter is donatable, the same memory.
+  struct Feed {
+    size_t result;
+    size_t parameter;
+  };
+  std::vector<Feed> feeds;
+
+  // The parameters that stay on the device. The planner places any other
+  // parameter or result that the module does not put on the host.
+  std::vector<size_t> resident_parameters;
+};
 
 struct CompileOptions {
   enum class Target : uint8_t {
@@ -21,6 +43,9 @@ struct CompileOptions {
   // compiler overlaps copies with computation only as far as this allows. A
   // program that cannot fit is still compiled, and its runs say what they lack.
   std::optional<size_t> memory_budget;
+
+  // With this, a program that cannot be made to fit is RESOURCE_EXHAUSTED.
+  std::optional<FitOptions> fit;
 
   // Unless it is empty, the graph is saved as text after each pass, in a folder
   // NAME.HASH inside this one.

@@ -4,8 +4,10 @@
 #define SLUICE_COMPILER_COMPILED_PROGRAM_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "sluice/compiler/fit_report.h"
 #include "sluice/thunks/program.h"
 
 namespace sluice {
@@ -21,6 +23,9 @@ struct CompiledProgram {
 
   // Whether it has a channel, or a host call with a side effect.
   bool has_effects = false;
+
+  // What the offload planner decided, if it was asked.
+  std::optional<FitReport> fit;
 };
 
 }  // namespace sluice

@@ -2,14 +2,17 @@
 
 #include <functional>
 #include <new>
+#include <optional>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "sluice/compiler/base/dump.h"
 #include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/emit/emit.h"
+#include "sluice/compiler/fit/fit.h"
 #include "sluice/compiler/import/import.h"
 #include "sluice/compiler/ir/builder.h"
 #include "sluice/compiler/passes/pipeline.h"
@@ -30,8 +33,15 @@ absl::StatusOr<CompiledProgram> CompileStableHlo(
           &own.dump_folder, "/", compiler::FileNameFor(computation.name), ".",
           absl::Hex(std::hash<std::string_view>()(bytecode), absl::kZeroPad16));
     }
-    compiler::RunPasses(computation, own);
-    return compiler::Emit(computation, own);
+    std::optional<FitReport> report;
+    if (own.fit) {
+      report = compiler::Fit(computation, own);
+    } else {
+      compiler::RunPasses(computation, own);
+    }
+    CompiledProgram compiled = compiler::Emit(computation, own);
+    compiled.fit = std::move(report);
+    return compiled;
   } catch (const compiler::Refusal& refusal) {
     return absl::Status(refusal.code(), refusal.what());
   } catch (const std::out_of_range&) {

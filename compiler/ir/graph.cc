@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "sluice/compiler/base/refusal.h"
 
@@ -79,6 +80,30 @@ bool Node::has_effects() const {
 size_t Node::updated_count() const {
   if (Is<HostCallOp>()) return As<HostCallOp>().updated_count;
   return Is<UpdateOp, WriteWindowOp, WhileOp>() ? shapes.size() : 0;
+}
+
+Node* Graph::Append(Node node) {
+  node.graph = this;
+  has_effects |= node.has_effects();
+  return nodes.emplace_back(std::make_unique<Node>(std::move(node))).get();
+}
+
+std::shared_ptr<Graph> DeepCopy(const Graph& graph) {
+  auto copy = std::make_shared<Graph>();
+  absl::flat_hash_map<const Node*, Node*> copies;
+  const auto copies_of = [&](Tensors values) {
+    for (Tensor& x : values) x.node = copies.at(x.node);
+    return values;
+  };
+  for (const auto& node : graph.nodes) {
+    Node* added = copies[node.get()] = copy->Append(*node);
+    added->operands = copies_of(node->operands);
+    for (auto& region : added->regions) region = DeepCopy(*region);
+  }
+  copy->parameters = copies_of(graph.parameters);
+  copy->results = copies_of(graph.results);
+  copy->builder = graph.builder;
+  return copy;
 }
 
 void Graph::RemoveDeadNodes() {

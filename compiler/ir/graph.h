@@ -106,9 +106,15 @@ struct Graph {
   bool has_effects = false;
   Builder* builder = nullptr;
 
+  // Adds a node as it is. A Builder would also check and simplify it.
+  Node* Append(Node node);
+
   // Drops the nodes, and the captures, that no result or effect needs.
   void RemoveDeadNodes();
 };
+
+// A copy that shares nothing with the original, which must be finished.
+std::shared_ptr<Graph> DeepCopy(const Graph& graph);
 
 }  // namespace sluice::compiler
 

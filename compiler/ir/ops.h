@@ -205,6 +205,16 @@ struct BarrierOp {
   bool operator==(const BarrierOp&) const = default;
 };
 
+// A vector of its operands' elements, one part after another. The parts are made
+// where they belong in it, so nothing is copied. Only a graph's result can be
+// one, and only the offload planner makes them.
+struct JoinOp {
+  static constexpr std::string_view kName = "join";
+  // Then the first operand is no part, but a parameter whose memory it takes.
+  bool has_donor = false;
+  bool operator==(const JoinOp&) const = default;
+};
+
 // Copies its first operand to the kind of memory that its result has. If there
 // is a second operand, the copy starts as soon as that exists.
 struct TransferOp {
@@ -252,7 +262,7 @@ struct RecvOp {
 using Op =
     std::variant<ParameterOp, ConstantOp, IotaOp, MapOp, ViewOp, ReshapeOp,
                  PadOp, ConcatenateOp, ReduceOp, ScanOp, UpdateOp, GemmOp,
-                 SortOp, RoutineOp, WhileOp, CaseOp, BarrierOp, TransferOp,
+                 SortOp, RoutineOp, WhileOp, CaseOp, BarrierOp, JoinOp, TransferOp,
                  ReadWindowOp, WriteWindowOp, HostCallOp, SendOp, RecvOp>;
 
 }  // namespace sluice::compiler

@@ -55,6 +55,9 @@ std::string Attributes(const SortOp& op) {
 std::string Attributes(const RoutineOp& op) {
   return internal::RoutineText(op.routine);
 }
+std::string Attributes(const JoinOp& op) {
+  return op.has_donor ? "has_donor" : "";
+}
 std::string Attributes(const SendOp& op) {
   return StrCat("channel=", op.channel);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -91,6 +92,11 @@ bool HasRightShapes(const Node& node) {
     const ViewMap& map = *node.view_map();
     return std::ssize(map.axes) == node.shapes[0].rank() &&
            std::ssize(map.starts) == operands[0].rank();
+  }
+  if (node.Is<JoinOp>()) {
+    int64_t size = node.As<JoinOp>().has_donor ? -operands[0].size() : 0;
+    for (const Tensor& x : operands) size += x.size();
+    return size == node.shapes[0].element_count();
   }
   if (node.Is<RoutineOp>()) {
     const auto call = internal::DescribeCall(node.As<RoutineOp>().routine,
@@ -199,7 +205,8 @@ class Availability {
       return;
     }
     // An alias reads nothing, so it may rename a value that is on its way.
-    const bool is_alias = instruction.action == Action::kAlias;
+    const bool is_alias =
+ instruction.action == Action::kAlias && !node.Is<JoinOp>();
     Expect(is_alias ? AllIn(instruction.inputs, stored_)
                     : AreReady(instruction.inputs),
            node, "reads a value that is not in memory yet");

@@ -49,6 +49,7 @@ class GraphAssigner {
   Locations& locations() { return locations_; }
 
   void Run() {
+    locations_.PrepareJoins(instructions_);
     for (const Instruction& instruction : instructions_) {
       BufferOperation operation = OperationFor(instruction);
       operation.instruction = &instruction;
@@ -63,6 +64,10 @@ class GraphAssigner {
  private:
   BufferOperation OperationFor(const Instruction& instruction) {
     const Node& node = *instruction.node;
+    if (node.Is<JoinOp>()) {
+      locations_.Join(instruction);
+      return {Kind::kNothing};
+    }
     if (instruction.action == Action::kAlias) {
       for (size_t i = 0; i < instruction.outputs.size(); ++i) {
         locations_.Alias(instruction.outputs[i], instruction.inputs[i],

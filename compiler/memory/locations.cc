@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "sluice/compiler/ir/splats.h"
+#include "sluice/compiler/memory/joins.h"
 
 namespace sluice::compiler {
 namespace {
@@ -33,6 +34,7 @@ Locations::Locations(const Graph& graph, const Instructions& instructions,
     const Tensors& inputs = instruction.inputs;
     const Tensors& outputs = instruction.outputs;
     for (const Tensor& input : inputs) ++reads_[input];
+    if (instruction.node->Is<JoinOp>()) continue;
     const size_t count = instruction.action == Action::kAlias
                              ? outputs.size()
                              : instruction.updated_count();
@@ -144,6 +146,38 @@ void Locations::FinishResults() {
   for (const auto& [source, destination] : put_aside) Copy(source, destination);
 }
 
+void Locations::PrepareJoins(const Instructions& instructions) {
+  const JoinedParts parts = FindPartsToMakeInPlace(instructions);
+  for (const Instruction& join : instructions) {
+    if (!join.node->Is<JoinOp>()) continue;
+    const Tensor whole = join.outputs[0];
+    homes_[whole] = {
+        join.node->As<JoinOp>().has_donor
+            ? Find(join.inputs[0])->storage
+            : &storages_.emplace_back(Storage{
+                  NewTemporary(ShapeInMemory(whole), whole.memory()), true}),
+        0};
+  }
+  for (const auto& [part, place] : parts) {
+    Storage* storage = homes_.at(place.join).storage;
+    homes_[part] = {storage, place.offset};
+  }
+}
+
+void Locations::Join(const Instruction& join) {
+  const Location home = homes_.at(join.outputs[0]);
+  int64_t offset = 0;
+  for (const Tensor& part : PartsOfJoin(join)) {
+    const Location* location = Find(part);
+    if (location == nullptr || location->storage != home.storage ||
+        location->offset != offset) {
+      Assign(part, SubSlice(home.storage->slice, offset, ShapeInMemory(part)));
+    }
+    offset += static_cast<int64_t>(part.shape().host_byte_size());
+  }
+  Put(join.outputs[0], home);
+}
+
 const Locations::Location* Locations::Find(Tensor x) const {
   const auto found = locations_.find(x);
   return found == locations_.end() ? nullptr : &found->second;
@@ -224,6 +258,9 @@ bool Locations::IsFreeFor(const Storage& storage,
 }
 
 BufferSlice Locations::Allocate(Tensor output, const Instruction& instruction) {
+  if (const auto home = homes_.find(output); home != homes_.end()) {
+    return Put(output, home->second);
+  }
   if (instruction.in_place && successors_.contains(output) &&
       !preferred_.contains(output)) {
     PreferDonor(output, instruction);
@@ -241,7 +278,7 @@ BufferSlice Locations::Allocate(Tensor output, const Instruction& instruction) {
 BufferSlice Locations::TakeOver(Tensor output, Tensor input,
                                 const Instruction& instruction) {
   const Location* location = Find(input);
-  if (location != nullptr && location->offset == 0 &&
+  if (location != nullptr && location->offset == 0 && !homes_.contains(output) &&
       location->storage->is_writable && location->storage->reads_left == 1) {
     return Put(output, *location);
   }

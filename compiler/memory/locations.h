@@ -42,6 +42,12 @@ class Locations {
   // Copies the results that could not. Call it after the last instruction.
   void FinishResults();
 
+  // Gives each join its memory, so that its parts can be made there. Call it
+  // once the parameters and the results have theirs.
+  void PrepareJoins(const Instructions& instructions);
+  // Copies the parts that were made elsewhere after all.
+  void Join(const Instruction& join);
+
   // Where `x` can be read. A large splat is filled in anew for each reader,
   // which takes less memory than keeping it.
   BufferSlice Read(Tensor x);
@@ -99,6 +105,8 @@ class Locations {
   // The destination in which a value would save a copy, or the donated
   // parameter in which it would save a temporary.
   absl::flat_hash_map<Tensor, Storage*> preferred_;
+  // For each join, and for each part that can be made in it.
+  absl::flat_hash_map<Tensor, Location> homes_;
   absl::flat_hash_map<Tensor, BufferSlice> constants_;
 };
 

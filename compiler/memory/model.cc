@@ -75,7 +75,17 @@ MemoryModel::MemoryModel(const BufferAssignment& assignment) {
   Liveness liveness(buffers_.size());
   Describe(assignment.operations, liveness);
 
+  // By position: the last one of the outermost instruction that it is part of.
+  std::vector<int64_t> ends;
+  for (const BufferOperation& operation : assignment.operations) {
+    if (operation.instruction == nullptr) continue;
+    const int64_t last = spans_.at(operation.instruction).last;
+    ends.resize(last + 1, last);
+  }
+  ends.resize(liveness.size(), -1);
+
   live_bytes_.resize(liveness.size() + 1);
+  scratch_bytes_.resize(liveness.size() + 1);
   for (int i = 0; i < std::ssize(buffers_); ++i) {
     PlannedBuffer& buffer = buffers_[i];
     buffer.lifetime =
@@ -85,7 +95,15 @@ MemoryModel::MemoryModel(const BufferAssignment& assignment) {
       buffer.lifetime->end = liveness.size() - 1;
     live_bytes_[buffer.lifetime->begin] += BytesOf(buffer);
     live_bytes_[buffer.lifetime->end + 1] -= BytesOf(buffer);
+    if (buffer.kind == Buffer::Kind::kResult ||
+        buffer.lifetime->end > ends[buffer.lifetime->begin]) {
+      continue;
+    }
+    scratch_bytes_[buffer.lifetime->begin] += BytesOf(buffer);
+    scratch_bytes_[buffer.lifetime->end + 1] -= BytesOf(buffer);
   }
+  std::partial_sum(scratch_bytes_.begin(), scratch_bytes_.end(),
+                   scratch_bytes_.begin());
   std::partial_sum(live_bytes_.begin(), live_bytes_.end(), live_bytes_.begin());
 }
 
@@ -149,6 +167,12 @@ std::vector<double> MemoryModel::LiveBytesDuring(
                                       live_bytes_.begin() + span.last + 1));
   }
   return bytes;
+}
+
+double MemoryModel::ScratchBytes(const Instruction& instruction) const {
+  const Span& span = spans_.at(&instruction);
+  return *std::max_element(scratch_bytes_.begin() + span.first,
+                           scratch_bytes_.begin() + span.last + 1);
 }
 
 MemoryModel::Release MemoryModel::ReleaseOfSource(

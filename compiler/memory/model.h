@@ -40,6 +40,10 @@ class MemoryModel {
   // and results need while it runs, its regions included.
   std::vector<double> LiveBytesDuring(const Instructions& instructions) const;
 
+  // The most device memory that one of the outermost graph's instructions needs
+  // only while it runs.
+  double ScratchBytes(const Instruction& instruction) const;
+
   // The device memory that is freed when a copy's source dies, and the position
   // in `instructions` after which that happens. The bytes are 0 if the memory
   // was not made by that graph.
@@ -64,7 +68,9 @@ class MemoryModel {
 
   std::vector<internal::PlannedBuffer> buffers_;
   absl::flat_hash_map<const Instruction*, Span> spans_;
-  std::vector<double> live_bytes_;  // By position.
+  // By position: all that is live, and the part of it that is scratch.
+  std::vector<double> live_bytes_;
+  std::vector<double> scratch_bytes_;
 };
 
 }  // namespace sluice::compiler

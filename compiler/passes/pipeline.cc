@@ -38,6 +38,8 @@ constexpr Pass kPasses[] = {
     {"overlap", OverlapCopies},
 };
 
+}  // namespace
+
 // It saves before it verifies, so that a faulty graph can be read.
 void Inspect(const Computation& computation, const CompileOptions& options,
              int number, std::string_view pass) {
@@ -53,8 +55,6 @@ void Inspect(const Computation& computation, const CompileOptions& options,
                                              pass, "': ", valid.message()));
   }
 }
-
-}  // namespace
 
 void RunPasses(Computation& computation, const CompileOptions& options) {
   int number = 0;

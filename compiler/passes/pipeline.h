@@ -3,6 +3,8 @@
 #ifndef SLUICE_COMPILER_PASSES_PIPELINE_H_
 #define SLUICE_COMPILER_PASSES_PIPELINE_H_
 
+#include <string_view>
+
 #include "sluice/compiler/compile_options.h"
 #include "sluice/compiler/ir/computation.h"
 
@@ -12,6 +14,11 @@ namespace sluice::compiler {
 // With a dump folder, its text after each pass is saved there as
 // NUMBER-PASS.txt, beginning with 0-import.txt.
 void RunPasses(Computation& computation, const CompileOptions& options);
+
+// Saves and verifies the computation, as `options` say, after the pass of that
+// name and number.
+void Inspect(const Computation& computation, const CompileOptions& options,
+             int number, std::string_view pass);
 
 }  // namespace sluice::compiler
 

@@ -1,0 +1,87 @@
+#include "sluice/compiler/fit/fit.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "sluice/compiler/base/refusal.h"
+#include "sluice/compiler/fit/planner.h"
+#include "sluice/compiler/fit/search.h"
+#include "sluice/compiler/passes/pipeline.h"
+#include "sluice/compiler/time/model.h"
+
+namespace sluice::compiler {
+namespace {
+
+// A plan leaves this much for the scalars that a caller holds from earlier
+// runs, such as the last loss.
+constexpr double kSpareBytes = 1024;
+
+// The number of its dump, which comes after those of the passes.
+constexpr int kDumpNumber = 99;
+
+void CheckPorts(const Computation& computation, const FitOptions& options) {
+  std::vector<bool> is_fed(computation.parameters.size());
+  std::vector<bool> feeds(computation.results.size());
+  for (const auto& [result, parameter] : options.feeds) {
+    Require(result < feeds.size() && parameter < is_fed.size() &&
+                !feeds[result] && !is_fed[parameter] &&
+                computation.results[result].shape ==
+                    computation.parameters[parameter].shape,
+            "a result cannot feed that parameter");
+    feeds[result] = is_fed[parameter] = true;
+  }
+  for (const size_t parameter : options.resident_parameters) {
+    Require(parameter < is_fed.size(), "there is no such resident parameter");
+  }
+}
+
+Plan WithoutPlanning(const Problem& problem, CompileOptions options) {
+  Plan plan = {problem.computation};
+  plan.computation.graph = DeepCopy(*problem.computation.graph);
+  RunPasses(plan.computation, options);
+  plan.Measure();
+  plan.report.parameters.resize(plan.computation.parameters.size());
+  plan.report.results.resize(plan.computation.results.size());
+  plan.report.is_left_alone = true;
+  plan.report.prediction = PredictTime(plan.computation, problem.machine);
+  return plan;
+}
+
+}  // namespace
+
+FitReport Fit(Computation& computation, const CompileOptions& options) {
+  const FitOptions& fit = *options.fit;  // NOLINT(bugprone-unchecked-optional-access)
+  CheckPorts(computation, fit);
+  const absl::StatusOr<Machine> machine = LoadMachine(fit.machine);
+  if (!machine.ok()) throw Refusal(machine.status());
+  const Problem problem = {computation, fit.feeds, fit.resident_parameters,
+                           *machine, options.verifies()};
+  const auto budget = static_cast<double>(fit.device_bytes);
+
+  Plan plan = WithoutPlanning(problem, options);
+  const double unplanned = plan.device_bytes;
+  if (unplanned > budget) {
+    plan = SearchForPlan(problem, budget - kSpareBytes);
+    if (plan.device_bytes + kSpareBytes > budget) {
+      throw Refusal(
+          absl::StatusCode::kResourceExhausted,
+          absl::StrCat("'", computation.name, "' cannot fit in ", fit.device_bytes,
+                       " bytes of device memory. The least that works is ",
+                       static_cast<uint64_t>(std::min(unplanned, plan.device_bytes + kSpareBytes)),
+                       " bytes, and what sets it is ", plan.largest_step));
+    }
+    Inspect(plan.computation, options, kDumpNumber, "fit");
+  }
+  computation = std::move(plan.computation);
+  plan.report.unplanned_device_bytes = unplanned;
+  plan.report.machine = *machine;
+  return plan.report;
+}
+
+}  // namespace sluice::compiler

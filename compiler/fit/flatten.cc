@@ -1,0 +1,189 @@
+#include "sluice/compiler/fit/flatten.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "sluice/compiler/fit/rewriting.h"
+#include "sluice/compiler/ir/arithmetic.h"
+#include "sluice/compiler/ir/views.h"
+
+namespace sluice::compiler {
+namespace {
+
+// These bound what unrolling makes of one loop, and of all.
+constexpr int64_t kMostTrips = 512;
+constexpr double kMostNodes = 400'000;
+
+// Control flow over less than this is not worth taking apart.
+constexpr double kLeastBytes = 16 << 10;
+
+// Arithmetic on a loop's counter, once that is a constant.
+std::optional<Tensor> Folded(const Node& node, const Tensors& operands) {
+  if (!node.Is<MapOp>() || node.shapes[0].rank() != 0) return std::nullopt;
+  const std::optional<int64_t> a = operands[0].AsInteger();
+  if (a && node.Applies(Function::kSelect)) return operands[*a != 0 ? 1 : 2];
+  const std::optional<int64_t> b = operands.back().AsInteger();
+  const auto is_small = [](std::optional<int64_t> n) {
+    return n && *n >= INT16_MIN && *n <= INT16_MAX;
+  };
+  const ElementType type = operands[0].type();
+  if (!is_small(a) || !is_small(b) ||
+      (type != ElementType::kS32 && type != ElementType::kS64)) {
+    return std::nullopt;
+  }
+  const auto constant = [&](int64_t value) {
+    return Scalar(operands[0].builder(), node.shapes[0].element_type(),
+                  static_cast<double>(value));
+  };
+  if (node.Applies(Function::kAdd)) return constant(*a + *b);
+  if (node.Applies(Function::kSubtract)) return constant(*a - *b);
+  if (node.Applies(Function::kMultiply)) return constant(*a * *b);
+  if (node.Applies(Function::kLess)) return constant(*a < *b ? 1 : 0);
+  return std::nullopt;
+}
+
+// The bytes of the arrays that a loop's body reads or writes a row at a time.
+double StackedBytes(const Graph& body) {
+  double bytes = 0;
+  for (const auto& node : body.nodes) {
+    if (TakesRowsAtRunTime(*node) && node->operands[0].node->Is<ParameterOp>())
+      bytes += BytesOf(node->operands[0]);
+  }
+  return bytes;
+}
+
+// Whether it is harmless to run a branch that is not taken.
+bool IsSafeToRun(const Graph& graph) {
+  return std::ranges::all_of(graph.nodes, [](const auto& node) {
+    return !node->template Is<HostCallOp, SendOp, RecvOp>() &&
+           (!node->template Is<WhileOp>() ||
+            node->template As<WhileOp>().trip_count) &&
+           std::ranges::all_of(node->regions, [](const auto& region) {
+             return IsSafeToRun(*region);
+           });
+  });
+}
+
+class Flattener {
+ public:
+  Flattener(Builder& builder, double parameter_bytes)
+      : builder_(builder), parameter_bytes_(parameter_bytes) {}
+
+  // Adds the graph's nodes, and returns what its results become.
+  Tensors Inline(const Graph& graph, const Tensors& operands) {
+    absl::flat_hash_map<const Node*, Tensors> values;
+    const auto current = [&](const Tensors& originals) {
+      Tensors tensors;
+      for (const Tensor& x : originals)
+        tensors.push_back(values.at(x.node)[x.index]);
+      return tensors;
+    };
+    for (const auto& node : graph.nodes) {
+      Tensors results = node->Is<ParameterOp>()
+                            ? Tensors{operands[node->As<ParameterOp>().operand]}
+                            : Rewrite(*node, current(node->operands));
+      values[node.get()] = std::move(results);
+    }
+    return current(graph.results);
+  }
+
+ private:
+  Tensors Rewrite(const Node& node, const Tensors& operands) {
+    builder_.label = node.label;
+    if (node.Is<TransferOp>()) return {operands[0]};
+    if (const std::optional<Tensor> value = Folded(node, operands))
+      return {*value};
+    if (node.Is<ViewOp>()) return {WithKnownOffsets(node, operands)};
+    if (node.Is<WhileOp>() && ShouldUnroll(node)) return Unroll(node, operands);
+    if (node.Is<CaseOp>() && ShouldSelect(node)) return Choose(node, operands);
+    return AddLike(builder_, node, operands);
+  }
+
+  // Offsets that have become constants move into the view's starts.
+  static Tensor WithKnownOffsets(const Node& view, const Tensors& operands) {
+    ViewMap map = view.As<ViewOp>().map;
+    const Dims dims = DimsOf(view.shapes[0]);
+    const Dims largest = LargestOffsets(map, dims, operands[0].dims());
+    const Dims axes = std::exchange(map.offset_axes, {});
+    Tensors offsets(operands.begin() + 1, operands.end());
+    if (!std::ranges::all_of(
+            offsets, [](Tensor x) { return x.AsInteger().has_value(); })) {
+      return View(operands[0], dims, view.As<ViewOp>().map, offsets);
+    }
+    for (size_t i = 0; i < axes.size(); ++i) {
+      map.starts[axes[i]] += std::clamp<int64_t>(
+          offsets[i].AsInteger().value_or(0), 0, largest[axes[i]]);
+    }
+    return View(operands[0], dims, std::move(map));
+  }
+
+  bool ShouldUnroll(const Node& loop) {
+    const int64_t trips =
+        loop.As<WhileOp>().trip_count.value_or(kMostTrips + 1);
+    const Graph& body = *loop.regions[0];
+    const double nodes = static_cast<double>(trips * std::ssize(body.nodes));
+    const double stacked = StackedBytes(body);
+    if (trips > kMostTrips || unrolled_nodes_ + nodes > kMostNodes ||
+        stacked < std::max(kLeastBytes, BytesOf(loop.operands) / 4)) {
+      return false;
+    }
+    unrolled_nodes_ += nodes;
+    return true;
+  }
+
+  Tensors Unroll(const Node& loop, Tensors operands) {
+    for (int64_t i = loop.As<WhileOp>().trip_count.value_or(0); i > 0; --i) {
+      std::ranges::copy(Inline(*loop.regions[0], operands), operands.begin());
+    }
+    operands.resize(loop.shapes.size());
+    return operands;
+  }
+
+  bool ShouldSelect(const Node& branch) const {
+    return BytesOf(branch.operands) >=
+               std::max(kLeastBytes, parameter_bytes_ / 8) &&
+           std::ranges::all_of(branch.regions, [](const auto& region) {
+             return IsSafeToRun(*region);
+           });
+  }
+
+  Tensors Choose(const Node& branch, const Tensors& operands) {
+    const Tensor selector = operands[0];
+    Tensors chosen = Inline(*branch.regions.back(), operands);
+    for (size_t i = branch.regions.size() - 1; i-- > 0;) {
+      const Tensors results = Inline(*branch.regions[i], operands);
+      builder_.label = branch.label;
+      const Tensor is_taken =
+          selector.type() == ElementType::kPred
+              ? selector
+              : Equal(selector, ScalarLike(selector, static_cast<double>(i)));
+      for (size_t j = 0; j < chosen.size(); ++j) {
+        if (results[j] == chosen[j]) continue;
+        chosen[j] = Select(is_taken, results[j], chosen[j]);
+      }
+    }
+    return chosen;
+  }
+
+  Builder& builder_;
+  const double parameter_bytes_;
+  double unrolled_nodes_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Graph> Flatten(const Graph& graph, Builder& builder) {
+  Flattener flattener(builder, BytesOf(graph.parameters));
+  return builder.Region(ShapesOf(graph.parameters),
+                        [&](const Tensors& parameters) {
+                          return flattener.Inline(graph, parameters);
+                        });
+}
+
+}  // namespace sluice::compiler

@@ -1,0 +1,354 @@
+#include "sluice/compiler/fit/pieces.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "sluice/compiler/fit/rewriting.h"
+#include "sluice/compiler/ir/arithmetic.h"
+#include "sluice/compiler/ir/loops.h"
+#include "sluice/compiler/ir/reductions.h"
+#include "sluice/compiler/ir/views.h"
+
+namespace sluice::compiler {
+namespace {
+
+// A matrix is cut into no more pieces than the first, and a stack of them into
+// no more than the second.
+constexpr int64_t kMostPieces = 32;
+constexpr int64_t kMostRows = 512;
+
+// This bounds the recursion that makes a piece.
+constexpr int kLongestChain = 600;
+
+// Whether some rows of a value can be had without the rest.
+struct Divisibility {
+  enum Source : uint8_t {
+    kGenerated,  // It comes from next to nothing, as a broadcast does.
+    kWhole,      // No: it has to be computed whole, and then sliced.
+    kStored,     // It comes from the rows of parameters or stacks.
+  };
+  Source source = kWhole;
+  int depth = 0;
+};
+
+// The row that an unrolled loop writes with this node, if it is such a node.
+std::optional<int64_t> RowWrittenBy(const Node& node) {
+  if (!node.Is<UpdateOp>() || !TakesRowsAtRunTime(node) ||
+      node.operands[1].dim(0) != 1 || node.operands[0].dim(0) > kMostRows) {
+    return std::nullopt;
+  }
+  const std::optional<int64_t> row = node.operands[2].AsInteger();
+  if (!row) return std::nullopt;
+  return std::clamp<int64_t>(*row, 0, node.operands[0].dim(0) - 1);
+}
+
+bool PadsOnlyRows(const Node& node) {
+  if (!node.Is<PadOp>() || node.operands[0].rank() == 0) return false;
+  Dims dims = DimsOf(node.shapes[0]);
+  dims[0] = node.operands[0].dim(0);
+  const PadOp& pad = node.As<PadOp>();
+  return dims == node.operands[0].dims() &&
+         pad.strides == Dims(dims.size(), 1) &&
+         std::ranges::all_of(pad.starts.begin() + 1, pad.starts.end(),
+                             [](int64_t start) { return start == 0; });
+}
+
+// Whether each run of the node's rows comes from runs of its operands' rows.
+bool WorksByRows(const Node& node) {
+  return node.Is<MapOp, ReshapeOp>() || PadsOnlyRows(node) ||
+         (node.Is<ConcatenateOp>() && node.As<ConcatenateOp>().axis == 0) ||
+         (node.Is<ViewOp>() && node.operands.size() == 1);
+}
+
+bool TakesOnlyPart(const Node& node) {
+  return node.Is<ViewOp>() && node.operands.size() == 1 &&
+         node.shapes[0].element_count() < node.operands[0].size();
+}
+
+// What is computed whole anyway, as for a matrix product, is not computed again
+// in pieces.
+absl::flat_hash_set<const Node*> FindNeededWhole(const Graph& graph) {
+  absl::flat_hash_set<const Node*> needed;
+  for (const auto& node : std::views::reverse(graph.nodes)) {
+    const bool may_take_pieces =
+        TakesOnlyPart(*node) || node->Is<ReduceOp>() ||
+        (WorksByRows(*node) && !needed.contains(node.get()));
+    if (may_take_pieces) continue;
+    for (const Tensor& x : node->operands) needed.insert(x.node);
+  }
+  return needed;
+}
+
+Dims WithRows(Dims dims, int64_t rows) {
+  dims[0] = rows;
+  return dims;
+}
+
+// Copies a graph node by node, and makes pieces when something asks for them.
+// What nothing uses whole is dead in the end. Values are named by the original's
+// tensors.
+class Cutter {
+ public:
+  Cutter(double piece_bytes, Builder& builder)
+      : piece_bytes_(piece_bytes), builder_(builder) {}
+
+  Tensors Run(const Graph& graph, const Tensors& parameters,
+              std::vector<int>& result_of_piece) {
+    needed_whole_ = FindNeededWhole(graph);
+    for (const auto& node : graph.nodes) {
+      builder_.label = node->label;
+      Tensors results = node->Is<ParameterOp>()
+                            ? Tensors{parameters[node->As<ParameterOp>().operand]}
+                            : Copy(*node);
+      wholes_[node.get()] = std::move(results);
+      const Divisibility divisibility = Classify(*node);
+      divisibility_[node.get()] = divisibility;
+    }
+    Tensors pieces;
+    for (int i = 0; const Tensor& x : graph.results) {
+      const Tensors own =
+          SourceOf(x) == Divisibility::kWhole ? Tensors{Whole(x)} : Pieces(x);
+      pieces.insert(pieces.end(), own.begin(), own.end());
+      result_of_piece.resize(pieces.size(), i++);
+    }
+    return pieces;
+  }
+
+  // The nodes that only name rows of parameters.
+  const absl::flat_hash_set<const Node*>& names() const { return names_; }
+
+ private:
+  Tensor Whole(Tensor x) const { return wholes_.at(x.node)[x.index]; }
+
+  Divisibility::Source SourceOf(Tensor x) const {
+    return divisibility_.at(x.node).source;
+  }
+
+  // Arrays of different types are cut alike, since they meet in one kernel.
+  bool IsLarge(Tensor x) const {
+    return static_cast<double>(x.size()) * sizeof(float) > piece_bytes_;
+  }
+
+  Divisibility Classify(Node& node) const {
+    using enum Divisibility::Source;
+    if (node.shapes.size() != 1) return {};
+    if (node.Is<IotaOp>() || Tensor{&node}.is_splat()) return {kGenerated};
+    if (node.Is<ParameterOp>()) return {IsLarge({&node}) ? kStored : kWhole};
+    if (RowWrittenBy(node)) return {kStored};
+    if (!WorksByRows(node) || TakesOnlyPart(node) ||
+        needed_whole_.contains(&node)) {
+      return {};
+    }
+    Divisibility all = {node.Is<ConcatenateOp, PadOp>() ? kStored : kGenerated};
+    for (const Tensor& operand : node.operands) {
+      const Divisibility one = divisibility_.at(operand.node);
+      const bool is_repeated =
+ node.Is<ViewOp>() && !IsLarge(operand) && IsLarge({&node});
+      all.source = std::max(all.source, is_repeated ? kGenerated : one.source);
+      all.depth = std::max(all.depth, one.depth + 1);
+    }
+    return all.source == kWhole || all.depth > kLongestChain ? Divisibility{}
+                                                             : all;
+  }
+
+  Tensors Copy(Node& node) {
+    if (node.Is<ViewOp>() && node.operands.size() == 1) {
+      return {ViewOfRows(node.operands[0], DimsOf(node.shapes[0]),
+                         node.As<ViewOp>().map)};
+    }
+    if (node.Is<ReduceOp>() && node.As<ReduceOp>().monoid &&
+        SourceOf(node.operands[0]) == Divisibility::kStored &&
+        IsLarge(node.operands[0]) && node.operands[0].dim(0) > 1) {
+      return {ReduceInPieces(node)};
+    }
+    Tensors operands;
+    for (const Tensor& x : node.operands) operands.push_back(Whole(x));
+    return AddLike(builder_, node, operands);
+  }
+
+  Tensor ReduceInPieces(const Node& node) {
+    const ReduceOp& op = node.As<ReduceOp>();
+    const Function monoid = op.monoid.value_or(Function::kAdd);
+    const ElementType type = node.operands[0].type();
+    // Partial totals of a narrow type would each be rounded.
+    const ElementType wide =
+        IsReal(type) && BitWidth(type) < 32 ? ElementType::kF32 : type;
+    Tensors totals;
+    for (const Tensor& piece : Pieces(node.operands[0])) {
+      totals.push_back(Reduce(monoid, Convert(piece, wide), op.axes));
+    }
+    if (!Contains(op.axes, 0)) return Convert(Concatenate(totals, 0), type);
+    for (size_t i = 1; i < totals.size(); ++i) {
+      totals[0] = Map(monoid, {totals[0], totals[i]});
+    }
+    return Convert(totals[0], type);
+  }
+
+  Tensors Pieces(Tensor x) {
+    if (!IsLarge(x)) return {Whole(x)};
+    const int64_t rows = x.dim(0);
+    const auto fitting = static_cast<int64_t>(
+        piece_bytes_ / sizeof(float) / static_cast<double>(x.size() / rows));
+    const int64_t step = std::max(
+        fitting, DivideUp(rows, x.rank() > 2 ? kMostRows : kMostPieces));
+    Tensors pieces;
+    for (int64_t begin = 0; begin < rows; begin += step) {
+      pieces.push_back(Rows(x, begin, std::min(rows, begin + step)));
+    }
+    return pieces;
+  }
+
+  // A view that is given just the rows of `x` that it touches.
+  Tensor ViewOfRows(Tensor x, const Dims& dims, ViewMap map) {
+    if (x.rank() == 0 || SourceOf(x) == Divisibility::kWhole) {
+      return View(Whole(x), dims, std::move(map));
+    }
+    const int64_t end = x.dim(0) - LargestOffsets(map, dims, x.dims())[0];
+    int64_t begin = map.starts[0];
+    for (size_t i = 0; i < dims.size(); ++i) {
+      if (map.axes[i] != 0) continue;
+      begin += std::min<int64_t>(0, map.strides[i] * (dims[i] - 1));
+    }
+    map.starts[0] -= begin;
+    return View(Rows(x, begin, end), dims, std::move(map));
+  }
+
+  Tensor Rows(Tensor x, int64_t begin, int64_t end) {
+    if (end - begin == x.dim(0)) return Whole(x);
+    const std::tuple key(x, begin, end);
+    if (const auto found = rows_.find(key); found != rows_.end()) {
+      return found->second;
+    }
+    std::string outer_label = std::exchange(builder_.label, x.node->label);
+    const Tensor rows = MakeRows(x, begin, end);
+    builder_.label = std::move(outer_label);
+    return rows_[key] = rows;
+  }
+
+  Tensor MakeRows(Tensor x, int64_t begin, int64_t end) {
+    const Node& node = *x.node;
+    const Dims dims = WithRows(x.dims(), end - begin);
+    if (SourceOf(x) == Divisibility::kWhole || node.operands.empty()) {
+      return Slice(x, begin, end);
+    }
+    if (node.Is<UpdateOp>()) return RowsOfStack(x, begin, end);
+    if (node.Is<ConcatenateOp>()) return RowsOfParts(node, begin, end);
+    const Tensor first = node.operands[0];
+    if (node.Is<ViewOp>()) {
+      ViewMap map = node.As<ViewOp>().map;
+      if (map.axes[0] != ViewMap::kNoAxis) {
+        map.starts[map.axes[0]] += begin * map.strides[0];
+      }
+      return ViewOfRows(first, dims, std::move(map));
+    }
+    if (node.Is<ReshapeOp>()) {
+      // The rows of the operand that hold those elements.
+      const int64_t row = x.size() / x.dim(0);
+      const int64_t inner = first.size() / first.dim(0);
+      const int64_t from = begin * row / inner;
+      const Tensor cover = Rows(first, from, DivideUp(end * row, inner));
+      return Reshape(SliceAxis(Reshape(cover, {cover.size()}), 0,
+                               begin * row - from * inner, Product(dims)),
+                     dims);
+    }
+    if (node.Is<PadOp>()) return RowsOfPadded(node, begin, end);
+    Node map = {.op = node.op, .shapes = {Shape(x.type(), dims)}};
+    for (const Tensor& operand : node.operands) {
+      map.operands.push_back(Rows(operand, begin, end));
+    }
+    return builder_.AddOne(std::move(map));
+  }
+
+  // The barrier has a kernel take just the slice as its input. So the rest need
+  // not be at hand, and one kernel's code serves all pieces.
+  Tensor Slice(Tensor x, int64_t begin, int64_t end) {
+    const Tensor slice = SliceAxis(Whole(x), 0, begin, end - begin);
+    if (!IsLarge(x) || SourceOf(x) == Divisibility::kGenerated) return slice;
+    const Tensor name = builder_.AddOne(
+        {.op = BarrierOp{}, .operands = {slice}, .shapes = {slice.shape()}});
+    if (x.node->Is<ParameterOp>()) {
+ names_.insert({Whole(x).node, slice.node, name.node});
+}
+    return name;
+  }
+
+  Tensor RowsOfStack(Tensor stack, int64_t begin, int64_t end) {
+    Tensors rows(end - begin);
+    for (int64_t missing = end - begin; missing > 0;) {
+      const std::optional<int64_t> row = RowWrittenBy(*stack.node);
+      if (!row) break;
+      if (*row >= begin && *row < end && rows[*row - begin].node == nullptr) {
+        rows[*row - begin] = Whole(stack.node->operands[1]);
+        --missing;
+      }
+      stack = stack.node->operands[0];
+    }
+    for (int64_t i = begin; i < end; ++i) {
+      if (rows[i - begin].node == nullptr) rows[i - begin] = Rows(stack, i, i + 1);
+    }
+    return Concatenate(std::move(rows), 0);
+  }
+
+  Tensor RowsOfParts(const Node& node, int64_t begin, int64_t end) {
+    Tensors parts;
+    for (const Tensor& part : node.operands) {
+      if (begin < part.dim(0) && end > 0) {
+        parts.push_back(Rows(part, std::max<int64_t>(begin, 0),
+                             std::min(end, part.dim(0))));
+      }
+      begin -= part.dim(0);
+      end -= part.dim(0);
+    }
+    return Concatenate(std::move(parts), 0);
+  }
+
+  Tensor RowsOfPadded(const Node& pad, int64_t begin, int64_t end) {
+    const Tensor inner = pad.operands[0];
+    const Tensor filler = Whole(pad.operands[1]);
+    const int64_t start = pad.As<PadOp>().starts[0];
+    const int64_t from = std::max(begin, start);
+    const int64_t to = std::min(end, start + inner.dim(0));
+    if (from >= to)
+      return Broadcast(filler, WithRows(inner.dims(), end - begin), {});
+    const Dims none(inner.rank(), 0);
+    return Pad(Rows(inner, from - start, to - start), filler,
+               WithRows(none, from - begin), WithRows(none, end - to), none);
+  }
+
+  const double piece_bytes_;
+  Builder& builder_;
+  absl::flat_hash_set<const Node*> needed_whole_;
+  absl::flat_hash_map<const Node*, Tensors> wholes_;
+  absl::flat_hash_map<const Node*, Divisibility> divisibility_;
+  absl::flat_hash_map<std::tuple<Tensor, int64_t, int64_t>, Tensor> rows_;
+  absl::flat_hash_set<const Node*> names_;
+};
+
+}  // namespace
+
+GraphInPieces CutIntoPieces(const Graph& graph, double piece_bytes,
+                            Builder& builder) {
+  GraphInPieces cut;
+  Cutter cutter(piece_bytes, builder);
+  cut.graph = builder.Region(
+      ShapesOf(graph.parameters), [&](const Tensors& parameters) {
+        return cutter.Run(graph, parameters, cut.result_of_piece);
+      });
+  // Among the kernels, the barriers would keep neighbours from merging.
+  std::ranges::stable_partition(cut.graph->nodes, [&](const auto& node) {
+    return cutter.names().contains(node.get());
+  });
+  return cut;
+}
+
+}  // namespace sluice::compiler
