@@ -8,6 +8,7 @@
 #ifndef SLUICE_THUNKS_FORMAT_THUNK_H_
 #define SLUICE_THUNKS_FORMAT_THUNK_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -44,12 +45,18 @@ struct ThunkInfo {
   int stream = 0;
 };
 
+// An argument of a host call that may be the very same memory as a result.
+struct SharedOperand {
+  size_t argument;
+  size_t result;
+};
+
 // What a program is loaded with.
 struct LoadContext {
   const Registry& registry;
   // Loads a nested program, to be run on the host.
   std::function<absl::StatusOr<std::shared_ptr<HostOffloadingExecutable>>(
-      const Program&)>
+      const Program&, absl::Span<const SharedOperand>)>
       load_nested;
   std::shared_ptr<HostOffloadingAllocator> offloading_allocator;  // Or null.
   std::optional<int64_t> step_limit;

@@ -1,6 +1,7 @@
 #include "sluice/thunks/kinds/host_execute_thunks.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -11,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "sluice/thunks/context/run_context.h"
+#include "sluice/thunks/format/disjoint_slices.h"
 #include "sluice/thunks/program.h"
 
 namespace sluice::internal {
@@ -27,6 +29,23 @@ HostSignature SignatureOf(const Program& program) {
   for (const auto& out : program.results())
     signature.results.push_back(out.shape);
   return signature;
+}
+
+// Any other overlap is hidden from the function, which gets a copy of the
+// argument; see OffloadPlan::Place.
+std::vector<SharedOperand> SharedOperands(
+    const std::vector<ShapedSlice>& arguments,
+    const std::vector<ShapedSlice>& results) {
+  const DisjointSlices written(results);
+  std::vector<SharedOperand> shared;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const ShapedSlice* result = written.Overlapping(arguments[i]);
+    if (result != nullptr && result->HasSameBytes(arguments[i]) &&
+        result->memory() != MemoryKind::kDevice) {
+      shared.push_back({i, static_cast<size_t>(result - results.data())});
+    }
+  }
+  return shared;
 }
 
 }  // namespace
@@ -89,7 +108,9 @@ absl::StatusOr<Registry::HostTarget> HostExecuteStartThunk::Load(
   SLUICE_RETURN_IF_ERROR(
       InContext(CheckSignature(SignatureOf(program), signature), "program '",
                 program.name(), "'"));
-  SLUICE_ASSIGN_OR_RETURN(auto executable, context.load_nested(program));
+  SLUICE_ASSIGN_OR_RETURN(
+      auto executable,
+      context.load_nested(program, SharedOperands(arguments_, results_)));
   return Registry::HostTarget{std::move(executable)};
 }
 
