@@ -1,19 +1,17 @@
 """GPT-2 in plain JAX, with the names of its published weights."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import decoder
 import jax
 import jax.numpy as jnp
 import numpy as np
-
-from sluice import offload
-
-Weights = dict[str, Any]
-Cache = tuple[jax.Array, jax.Array]  # One layer's keys and values.
+from decoder import Cache, Weights
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,12 +118,9 @@ def _layer(
         part.reshape(batch, length, config.n_head, -1).swapaxes(1, 2)
         for part in jnp.split(mixed, 3, -1)
     )
-    if cache:
-        key = jax.lax.dynamic_update_slice_in_dim(cache[0], key, start, 2)
-        value = jax.lax.dynamic_update_slice_in_dim(cache[1], value, start, 2)
+    key, value = decoder.remember(cache, (key, value), start)
     scores = query @ key.mT * (width // config.n_head) ** -0.5
-    seen = jnp.arange(key.shape[2]) <= start + jnp.arange(length)[:, None]
-    attended = jax.nn.softmax(jnp.where(seen, scores, -jnp.inf)) @ value
+    attended = decoder.attention(scores, start) @ value
     x += _linear(
         weights["attn.c_proj"], attended.swapaxes(1, 2).reshape(x.shape)
     )
@@ -151,14 +146,9 @@ def logits(
     config: Config, weights: Weights, tokens: jax.Array, *, parks: bool = False
 ) -> Any:
     """With `parks`, the layers' saved activations go to the host."""
-
-    def layer(weights: Weights, x: jax.Array) -> jax.Array:
-        return _layer(config, weights, x)[0]
-
-    apply = offload.activations(layer) if parks else layer
+    layer = functools.partial(_layer, config)
     x = _embed(weights, tokens, 0)
-    for each in weights["h"]:
-        x = apply(each, x)
+    x = decoder.run_layers(layer, weights["h"], x, parks=parks)
     return _unembed(config, weights, x)
 
 
@@ -167,16 +157,13 @@ def loss(
 ) -> jax.Array:
     """The mean cross-entropy of each token, given those before it."""
     scores = logits(config, weights, tokens[:, :-1], parks=parks)
-    is_next = tokens[:, 1:, None] == jnp.arange(config.vocab_size)
-    right = jnp.where(is_next, scores, 0).sum(-1)
-    return jnp.mean(jax.nn.logsumexp(scores, -1) - right)
+    return decoder.cross_entropy(scores, tokens[:, 1:])
 
 
 def empty_cache(config: Config, length: int, dtype: Any) -> list[Cache]:
     """For one sequence of up to `length` tokens."""
     dims = 1, config.n_head, length, config.n_embd // config.n_head
-    zeros = np.zeros(dims, dtype)
-    return [jax.device_put((zeros, zeros)) for _ in range(config.n_layer)]
+    return decoder.empty_caches(config.n_layer, dims, dtype)
 
 
 def decode(
@@ -191,15 +178,7 @@ def decode(
 
     With `ahead`, the layers' weights are on the host, and are streamed.
     """
-
-    def layer(x: jax.Array, weights: Weights, cache: Cache) -> Any:
-        return _layer(config, weights, x, cache, start)
-
+    layer = functools.partial(_layer, config, start=start)
     x = _embed(weights, tokens, start)
-    if ahead is None:
-        caches = list(caches)
-        for i, each in enumerate(weights["h"]):
-            x, caches[i] = layer(x, each, caches[i])
-    else:
-        x, caches = offload.stream(layer, x, weights["h"], caches, ahead=ahead)
+    x, caches = decoder.decode_layers(layer, weights["h"], x, caches, ahead)
     return _unembed(config, weights, x[:, -1:]).argmax(-1), caches
