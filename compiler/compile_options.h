@@ -30,6 +30,10 @@ struct FitOptions {
   // The parameters that stay on the device. The planner places any other
   // parameter or result that the module does not put on the host.
   std::vector<size_t> resident_parameters;
+
+  // New names for the last so many parameters, and results.
+  std::vector<std::string> parameter_names;
+  std::vector<std::string> result_names;
 };
 
 struct CompileOptions {

@@ -37,6 +37,8 @@ struct FitReport {
   double unplanned_device_bytes = 0;  // What a run would take with no plan.
   bool is_left_alone = false;
 
+  double planning_seconds = 0;
+
   Machine machine;
   Prediction prediction;
 };

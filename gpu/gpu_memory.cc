@@ -195,6 +195,21 @@ size_t GpuMemorySpace::CachedBytes() const {
   return reserved - std::min<size_t>(reserved, allocated_bytes_.load());
 }
 
+absl::StatusOr<std::optional<size_t>> GpuMemorySpace::BytesFreeInHardware()
+    const {
+  SLUICE_RETURN_IF_ERROR(gpu_.EnsureStarted());
+  size_t free = 0;
+  size_t total = 0;
+  SLUICE_RETURN_IF_ERROR(
+      context_.Call("cuMemGetInfo", &Driver::mem_get_info, &free, &total));
+  // The driver counts what the pool keeps as taken.
+  // A pool grows in steps, and kernels and libraries take memory when they
+  // load.
+  constexpr size_t kShareForOthers = 32;
+  free += CachedBytes();
+  return free - std::min(free, total / kShareForOthers);
+}
+
 absl::Status GpuMemorySpace::ReleaseCache() {
   if (!gpu_.started()) return absl::OkStatus();
   // The pool keeps memory whose free the host has not seen finish.

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -46,6 +47,7 @@ class GpuMemorySpace final : public MemorySpace {
 
  private:
   size_t CachedBytes() const override;
+  absl::StatusOr<std::optional<size_t>> BytesFreeInHardware() const override;
   absl::Status ReleaseCache() override;
 
   GpuDevice& gpu_;

@@ -13,6 +13,7 @@
 #include "sluice/compiler/base/dump.h"
 #include "sluice/compiler/compiler.h"
 #include "sluice/pjrt/executable.h"
+#include "sluice/pjrt/fit.h"
 #include "sluice/pjrt/messages.pb.h"
 #include "sluice/pjrt/slot.h"
 
@@ -81,11 +82,11 @@ absl::StatusOr<sluice::CompileOptions> OptionsFor(
 
 absl::StatusOr<PJRT_LoadedExecutable*> Load(PJRT_Client& handle,
                                             CompiledProgram compiled,
-                                            int64_t id) {
+                                            std::string plan, int64_t id) {
   SLUICE_ASSIGN_OR_RETURN(const auto client, handle.Get());
   SLUICE_ASSIGN_OR_RETURN(PJRT_Device* const device, handle.FindDevice(id));
   auto compilation = std::make_shared<const Compilation>(
-      std::move(compiled), device->device.ordinal());
+      std::move(compiled), device->device.ordinal(), std::move(plan));
   SLUICE_RETURN_IF_ERROR(Dump(*compilation));
   SLUICE_ASSIGN_OR_RETURN(Ref<Executable> executable,
                           client->Load(compilation->program));
@@ -104,14 +105,19 @@ absl::Status Compile(PJRT_Client_Compile_Args& args) {
   const std::string_view module(args.program->code, args.program->code_size);
   const absl::StatusOr<int64_t> device =
       AssignedDevice({args.compile_options, args.compile_options_size});
-  SLUICE_ASSIGN_OR_RETURN(const sluice::CompileOptions options,
+  SLUICE_ASSIGN_OR_RETURN(sluice::CompileOptions options,
                           OptionsFor(*args.client, device));
+  SLUICE_ASSIGN_OR_RETURN(
+      options.fit,
+      ReadFitRequest({args.compile_options, args.compile_options_size}));
   // The compiler's refusals go first, since they name a source line.
   SLUICE_ASSIGN_OR_RETURN(CompiledProgram compiled,
                           CompileStableHlo(module, options));
   SLUICE_RETURN_IF_ERROR(device.status());
-  SLUICE_ASSIGN_OR_RETURN(args.executable,
-                          Load(*args.client, std::move(compiled), *device));
+  SLUICE_ASSIGN_OR_RETURN(std::string plan, WritePlanReport(compiled));
+  SLUICE_ASSIGN_OR_RETURN(
+      args.executable,
+      Load(*args.client, std::move(compiled), std::move(plan), *device));
   return absl::OkStatus();
 }
 
@@ -121,6 +127,7 @@ absl::Status Serialize(PJRT_Executable_Serialize_Args& args) {
   saved.set_release(Version());
   saved.set_device(compilation.device);
   saved.set_has_effects(compilation.has_effects);
+  saved.set_plan(compilation.plan);
   saved.set_program(compilation.program.ToBinary());
   saved.mutable_channels()->Assign(compilation.channels.begin(),
                                    compilation.channels.end());
@@ -158,7 +165,7 @@ absl::Status Deserialize(PJRT_Executable_DeserializeAndLoad_Args& args) {
            {program,
             {saved.channels().begin(), saved.channels().end()},
             saved.has_effects()},
-           device));
+           saved.plan(), device));
   return absl::OkStatus();
 }
 

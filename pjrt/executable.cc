@@ -15,6 +15,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
+#include "sluice/pjrt/fit.h"
 #include "sluice/pjrt/messages.pb.h"
 #include "sluice/pjrt/outline.h"
 #include "sluice/pjrt/shapes.h"
@@ -47,7 +48,7 @@ MemoryKinds::MemoryKinds(const std::vector<Program::Port>& ports) {
   }
 }
 
-Compilation::Compilation(CompiledProgram compiled, int device)
+Compilation::Compilation(CompiledProgram compiled, int device, std::string plan)
     : program(compiled.program),
       channels(std::move(compiled.channels)),
       has_effects(compiled.has_effects),
@@ -55,6 +56,13 @@ Compilation::Compilation(CompiledProgram compiled, int device)
       fingerprint(absl::StrFormat(
           "%016x", std::hash<std::string>()(program.ToBinary()))),
       outline(Outline(program)),
+      plan(std::move(plan)),
+      plan_property{.struct_size = PJRT_NamedValue_STRUCT_SIZE,
+                    .name = kPlanProperty.data(),
+                    .name_size = kPlanProperty.size(),
+                    .type = PJRT_NamedValue_kString,
+                    .string_value = this->plan.data(),
+                    .value_size = this->plan.size()},
       parameter_memories(program.parameters()),
       result_memories(program.results()) {
   for (const Program::Port& result : program.results()) {
@@ -251,6 +259,15 @@ void AddExecutableSlots(PJRT_Api& api) {
   SLUICE_SLOT_UP_TO(api, Executable_GetCompiledMemoryStats,
                     host_temp_size_in_bytes) = [](auto& args) {
     ReportMemory(args);
+  };
+  SLUICE_SLOT(api, Executable_GetCostAnalysis) = [](auto& args) {
+    const Compilation& compilation = *args.executable->compilation;
+    args.properties = &compilation.plan_property;
+    args.num_properties = 1;
+    return compilation.plan.empty()
+               ? absl::UnimplementedError(
+                     "only a fitted step has a cost analysis")
+               : absl::OkStatus();
   };
   SLUICE_SLOT(api, Executable_OptimizedProgram) = [](auto& args) {
     return CopyModule(args.executable->compilation->outline, *args.program);

@@ -27,7 +27,7 @@ struct MemoryKinds {
 
 // A compiled program, and what PJRT asks about it. Immutable.
 struct Compilation {
-  Compilation(CompiledProgram compiled, int device);
+  Compilation(CompiledProgram compiled, int device, std::string plan);
 
   const Program program;
   const std::vector<int64_t> channels;  // As in CompiledProgram.
@@ -35,6 +35,10 @@ struct Compilation {
   const int device;
   const std::string fingerprint;
   const std::string outline;
+
+  // The offload planner's report or nothing, and the same as a property.
+  const std::string plan;
+  const PJRT_NamedValue plan_property;
 
   // The results, in the arrays that PJRT wants.
   std::vector<PJRT_Buffer_Type> types;

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "sluice/runtime/async/async_value.h"
 #include "sluice/runtime/memory/memory_census.h"
 #include "sluice/runtime/memory_kind.h"
@@ -47,6 +48,11 @@ class MemorySpace {
   std::string ToString() const;
 
   MemoryStats stats() const;
+
+  // How much more could be allocated now: what the limit leaves or, if that is
+  // less, what a GPU has free, less a thirty-second of its memory for code and
+  // libraries. It is empty if neither bounds the space.
+  absl::StatusOr<std::optional<size_t>> BytesFree() const;
 
   // Returns cached memory to the system. On a GPU this may wait for the device.
   absl::Status Trim();
@@ -123,6 +129,9 @@ class MemorySpace {
 
  private:
   virtual size_t CachedBytes() const { return 0; }
+  virtual absl::StatusOr<std::optional<size_t>> BytesFreeInHardware() const {
+    return std::nullopt;
+  }
   virtual absl::Status ReleaseCache() = 0;
 
   Device& device_;

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
 #include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/fit/planner.h"
 #include "sluice/compiler/fit/search.h"
@@ -41,9 +44,20 @@ void CheckPorts(const Computation& computation, const FitOptions& options) {
   }
 }
 
-Plan WithoutPlanning(const Problem& problem, CompileOptions options) {
+void Rename(std::vector<Program::Port>& ports,
+            const std::vector<std::string>& names) {
+  Require(names.size() <= ports.size(), "there are more names than ports");
+  for (size_t i = ports.size() - names.size();
+       const std::string& name : names) {
+    ports[i++].name = name;
+  }
+}
+
+Plan WithoutPlanning(const Problem& problem, CompileOptions options,
+                     size_t budget) {
   Plan plan = {problem.computation};
   plan.computation.graph = DeepCopy(*problem.computation.graph);
+  options.memory_budget = budget;
   RunPasses(plan.computation, options);
   plan.Measure();
   plan.report.parameters.resize(plan.computation.parameters.size());
@@ -56,24 +70,30 @@ Plan WithoutPlanning(const Problem& problem, CompileOptions options) {
 }  // namespace
 
 FitReport Fit(Computation& computation, const CompileOptions& options) {
-  const FitOptions& fit = *options.fit;  // NOLINT(bugprone-unchecked-optional-access)
+  const FitOptions& fit =
+      *options.fit;  // NOLINT(bugprone-unchecked-optional-access)
+  const absl::Time start = absl::Now();
   CheckPorts(computation, fit);
+  Rename(computation.parameters, fit.parameter_names);
+  Rename(computation.results, fit.result_names);
   const absl::StatusOr<Machine> machine = LoadMachine(fit.machine);
   if (!machine.ok()) throw Refusal(machine.status());
   const Problem problem = {computation, fit.feeds, fit.resident_parameters,
                            *machine, options.verifies()};
   const auto budget = static_cast<double>(fit.device_bytes);
 
-  Plan plan = WithoutPlanning(problem, options);
+  Plan plan = WithoutPlanning(problem, options, fit.device_bytes);
   const double unplanned = plan.device_bytes;
   if (unplanned > budget) {
     plan = SearchForPlan(problem, budget - kSpareBytes);
     if (plan.device_bytes + kSpareBytes > budget) {
       throw Refusal(
           absl::StatusCode::kResourceExhausted,
-          absl::StrCat("'", computation.name, "' cannot fit in ", fit.device_bytes,
+          absl::StrCat("'", computation.name, "' cannot fit in ",
+                       fit.device_bytes,
                        " bytes of device memory. The least that works is ",
-                       static_cast<uint64_t>(std::min(unplanned, plan.device_bytes + kSpareBytes)),
+                       static_cast<uint64_t>(std::min(
+                           unplanned, plan.device_bytes + kSpareBytes)),
                        " bytes, and what sets it is ", plan.largest_step));
     }
     Inspect(plan.computation, options, kDumpNumber, "fit");
@@ -81,6 +101,7 @@ FitReport Fit(Computation& computation, const CompileOptions& options) {
   computation = std::move(plan.computation);
   plan.report.unplanned_device_bytes = unplanned;
   plan.report.machine = *machine;
+  plan.report.planning_seconds = absl::ToDoubleSeconds(absl::Now() - start);
   return plan.report;
 }
 

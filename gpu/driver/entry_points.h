@@ -36,6 +36,7 @@
   X(event_record, cuEventRecord, 2000)                               \
   X(event_query, cuEventQuery, 2000)                                 \
   X(event_elapsed_time, cuEventElapsedTime, 12080)                   \
+  X(mem_get_info, cuMemGetInfo, 3020)                                \
   X(mem_pool_create, cuMemPoolCreate, 11020)                         \
   X(mem_pool_destroy, cuMemPoolDestroy, 11020)                       \
   X(mem_pool_set_attribute, cuMemPoolSetAttribute, 11020)            \

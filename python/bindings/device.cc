@@ -71,6 +71,10 @@ void BindDevice(nb::module_& module) {
           "stats", [](const PyMemory& self) { return self.get()->stats(); },
           "How much is in use now.")
       .def(
+          "bytes_free",
+          [](const PyMemory& self) { return Check(self.get()->BytesFree()); },
+          "How much more it could hold now, or None if nothing bounds it.")
+      .def(
           "trim",
           [](const PyMemory& self) {
             RunAside(

@@ -1,5 +1,6 @@
 #include "sluice/runtime/memory_space.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <mutex>
@@ -37,6 +38,14 @@ MemoryStats MemorySpace::stats() const {
           .bytes_cached = device_.backend().inherited() ? 0 : CachedBytes(),
           .bytes_limit = limit_,
           .allocations = allocations_.load()};
+}
+
+absl::StatusOr<std::optional<size_t>> MemorySpace::BytesFree() const {
+  if (device_.backend().inherited()) return internal::InheritedHandleError();
+  SLUICE_ASSIGN_OR_RETURN(const std::optional<size_t> free,
+                          BytesFreeInHardware());
+  if (!limit_) return free;
+  return std::min(*limit_ - bytes_in_use_.load(), free.value_or(*limit_));
 }
 
 absl::Status MemorySpace::Trim() {

@@ -52,6 +52,7 @@
   X(MemPoolSetAttribute, cuMemPoolSetAttribute, 11020, kInit, kFails)       \
   X(MemPoolGetAttribute, cuMemPoolGetAttribute, 11020, kInit, kWorks)       \
   X(MemPoolSetAccess, cuMemPoolSetAccess, 11020, kInit, kFails)             \
+  X(MemGetInfo, cuMemGetInfo, 3020, kContext, kWorks)                       \
   X(MemPoolTrimTo, cuMemPoolTrimTo, 11020, kInit, kWorks)                   \
   X(MemAllocFromPoolAsync, cuMemAllocFromPoolAsync, 11020, kInit, kFails)   \
   X(MemFreeAsync, cuMemFreeAsync, 11020, kInit, kWorks)                     \
@@ -140,6 +141,7 @@ CUresult MemPoolGetAttribute(Call& call, CUmemoryPool handle,
                              CUmemPool_attribute attribute, void* value);
 CUresult MemPoolSetAccess(Call& call, CUmemoryPool handle,
                           const CUmemAccessDesc* grants, size_t count);
+CUresult MemGetInfo(Call& call, size_t* free, size_t* total);
 CUresult MemPoolTrimTo(Call& call, CUmemoryPool handle, size_t keep_bytes);
 CUresult MemAllocFromPoolAsync(Call& call, CUdeviceptr* address, size_t size,
                                CUmemoryPool pool_handle,

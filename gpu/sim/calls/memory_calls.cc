@@ -150,6 +150,13 @@ CUresult MemPoolSetAccess(Call& call, CUmemoryPool handle,
   return CUDA_SUCCESS;
 }
 
+CUresult MemGetInfo(Call& call, size_t* free, size_t* total) {
+  if (free == nullptr || total == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  *free = call.machine().heap.FreeBytes(call.thread().device);
+  *total = call.machine().options.device_memory_bytes;
+  return CUDA_SUCCESS;
+}
+
 CUresult MemPoolTrimTo(Call& call, CUmemoryPool handle, size_t keep_bytes) {
   const Pool* pool = FindPool(call, handle);
   if (pool == nullptr) return kStickyError;

@@ -129,6 +129,14 @@ int64_t Heap::ReservedBytes(const Pool& pool) const {
   return reserved;
 }
 
+int64_t Heap::FreeBytes(int device) const {
+  int64_t free = device_capacity_ - live_bytes_[device];
+  for (const auto& [key, entry] : spare_) {
+    if (entry->allocation.device == device) free -= entry->allocation.size;
+  }
+  return std::max<int64_t>(free, 0);
+}
+
 bool Heap::IsMappedOn(const void* address, int device) {
   const Allocation* allocation = Find(address);
   return allocation == nullptr || allocation->pinned ||

@@ -65,6 +65,9 @@ class Heap {
   // The pool's live bytes and its spare ones.
   int64_t ReservedBytes(const Pool& pool) const;
 
+  // What neither allocations nor the pools' spare blocks take of a device.
+  int64_t FreeBytes(int device) const;
+
   // Whether the device may address the memory directly, which it may unless
   // that is another device's and the pool has not given it access.
   bool IsMappedOn(const void* address, int device);

@@ -6,7 +6,7 @@ reported once, and clearly.
 
 import dataclasses
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -32,6 +32,7 @@ emit_sends_and_receives = _find("callback", "_emit_tpu_python_callback")
 make_client = _find("xla_bridge", "make_pjrt_c_api_client")
 runtime_tokens = _find("dispatch", "runtime_tokens")
 to_xla_shape = _find("callback", "_aval_to_xla_shape")
+trace_context = _find("config", "trace_context")
 wait_for_effects = _find("dispatch", "RuntimeTokenSet").block_until_ready
 
 _backends = _find("xla_bridge", "_backend_factories")
@@ -73,3 +74,36 @@ def replace_emit_python_callback(replacement: Callable[..., object]) -> None:
 def replace_wait_for_effects(replacement: Callable[[object], None]) -> None:
     """`jax.effects_barrier` calls this one method."""
     type(runtime_tokens).block_until_ready = replacement
+
+
+def count_tokens(lowered: Any) -> int:
+    """How many tokens come before the parameters, and before the results."""
+    return len(lowered._lowering.compile_args["ordered_effects"])
+
+
+def with_shardings(
+    compiled: Any, parameters: Sequence[Any], results: Sequence[Any]
+) -> Callable[..., list[Any]]:
+    """Calls an executable whose compiler has chosen its kinds of memory.
+
+    The function takes flat arrays, and does not check them.
+    """
+    known = compiled._executable._unloaded_executable
+    spaces = [
+        jax.memory.Space.Device
+        if x.memory_kind == "device"
+        else jax.memory.Space.Host
+        for x in results
+    ]
+    executable = dataclasses.replace(
+        known,
+        input_shardings=parameters,
+        output_shardings=results,
+        output_avals=[
+            x.update(memory_space=space)
+            for x, space in zip(known.output_avals, spaces, strict=True)
+        ],
+        committed=True,
+    )
+    call: Callable[..., list[Any]] = executable.build_unsafe_call()
+    return call

@@ -1,0 +1,215 @@
+"""Compiles a step with the offload planner, and calls it."""
+
+import functools
+import json
+import re
+import threading
+from collections.abc import Callable, Iterable
+from os import PathLike, fspath
+from typing import Any
+
+import jax
+
+from sluice.jax import _private
+from sluice.offload import _fit_device as devices
+from sluice.offload._fit_trace import Arguments, Trace
+from sluice.offload._plan import Plan, name_of
+
+
+class BudgetError(ValueError):
+    """No plan fits the budget. `least_bytes` is the least budget that does."""
+
+    def __init__(self, message: str, least_bytes: int) -> None:
+        super().__init__(message, least_bytes)
+        self.least_bytes = least_bytes
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class _Compiled:
+    """A step for arguments of one kind, with the places that its plan chose."""
+
+    def __init__(self, trace: Trace, request: dict[str, Any]) -> None:
+        self.trace = trace
+        tokens = _private.count_tokens(trace.lowered)
+        request |= {
+            "feeds": [
+                {"result": tokens + result, "parameter": tokens + parameter}
+                for result, parameter in trace.feeds.items()
+            ],
+            "resident_parameters": [
+                tokens + i for i in request["resident_parameters"]
+            ],
+            "parameter_names": list(map(name_of, trace.parameter_paths)),
+            "result_names": [
+                name_of(("result", *path)) for path in trace.result_paths
+            ],
+        }
+        try:
+            compiled = trace.lowered.compile(
+                {"sluice_fit": json.dumps(request)}
+            )
+        except jax.errors.JaxRuntimeError as error:
+            reason = str(error).removeprefix("RESOURCE_EXHAUSTED: ")
+            if least := re.search(r"The least that works is (\d+) ", reason):
+                raise BudgetError(reason, int(least[1])) from None
+            raise
+        report = json.loads(compiled.cost_analysis()["sluice_plan"])
+        for ports in ("parameters", "results"):
+            report[ports] = report[ports][tokens:]
+        self.plan = Plan.from_report(report, trace, request["device_bytes"])
+        self.places, results = (
+            [devices.sharding(trace.device, p["memory"]) for p in report[ports]]
+            for ports in ("parameters", "results")
+        )
+        self.run = _private.with_shardings(compiled, self.places, results)
+        self._constants: list[Any] | None = None
+
+    def place(self, arrays: list[Any], *, donates: bool) -> list[Any]:
+        """All of the program's arguments, each where the plan keeps it."""
+        count = len(arrays)
+        if self._constants is None:
+            self._constants = devices.move(
+                self.trace.constants, self.places[count:]
+            )
+        donated = self.trace.donated if donates else ()
+        moved = devices.move(arrays, self.places[:count], donated)
+        return moved + self._constants
+
+
+class Step[Result]:
+    """What `fit` returns. Call it as you would the jitted function."""
+
+    def __init__(
+        self,
+        function: Callable[..., Result],
+        budget: int | None,
+        donate_argnums: tuple[int, ...],
+        static_argnums: tuple[int, ...],
+        machine: str | None,
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function = function
+        self._budget = budget
+        self._donate_argnums = donate_argnums
+        self._static_argnums = static_argnums
+        self._machine = machine
+        self._compiled: dict[Any, _Compiled] = {}
+        self._lock = threading.RLock()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Result:
+        """Starts the step, once the device's last one has finished.
+
+        Two in flight would each take a budget.
+        """
+        arguments = Arguments(args, kwargs, self._static_argnums)
+        compiled = self._compile(arguments)
+        trace = compiled.trace
+        with devices.turn(trace.device) as turn:
+            results = compiled.run(
+                *compiled.place(arguments.arrays, donates=True)
+            )
+            turn.end_with(results, trace.feeds)
+        result: Result = trace.results.fill(results)
+        return result
+
+    def plan(self, *args: Any, **kwargs: Any) -> Plan:
+        """The plan for these arguments, which may be `jax.ShapeDtypeStruct`s.
+
+        It compiles the step, but runs nothing and moves nothing.
+        """
+        return self._compile(Arguments(args, kwargs, self._static_argnums)).plan
+
+    def place(self, *args: Any) -> tuple[Any, ...]:
+        """The arguments, each copied to where the plan keeps it if need be.
+
+        Use it for what every call takes and none returns, such as frozen
+        weights. Otherwise each call copies them there.
+        """
+        arguments = Arguments(args, {}, self._static_argnums)
+        compiled = self._compile(arguments)
+        with devices.turn(compiled.trace.device):
+            arrays = compiled.place(arguments.arrays, donates=False)
+        return tuple(arguments.skeleton.fill(arrays)[0])
+
+    def _compile(self, arguments: Arguments) -> _Compiled:
+        if any(isinstance(x, jax.core.Tracer) for x in arguments.arrays):
+            raise TypeError(
+                "a fitted step cannot be traced: apply `fit` last, to the whole step"
+            )
+        device = devices.choose(arguments.arrays)
+        key = arguments.kind(), device, _private.trace_context()
+        with self._lock:
+            if key not in self._compiled:
+                trace = Trace(
+                    self._function, arguments, self._donate_argnums, device
+                )
+                request = self._request(trace, arguments)
+                self._compiled[key] = _Compiled(trace, request)
+            return self._compiled[key]
+
+    def _request(self, trace: Trace, arguments: Arguments) -> dict[str, Any]:
+        budget, resident = self._budget, []
+        if budget is None:
+            # What is on the device already counts as room. Of that, only what
+            # is donated can leave it.
+            arrays = arguments.arrays + trace.constants
+            there = devices.find_resident(arrays, trace.device)
+            budget = devices.bytes_free(trace.device)
+            budget += sum(
+                {id(arrays[i]): arrays[i].nbytes for i in there}.values()
+            )
+            resident = [i for i in there if i not in trace.donated]
+        return {
+            "device_bytes": budget,
+            "machine": self._machine or devices.default_machine(trace.device),
+            "resident_parameters": resident,
+        }
+
+
+def fit[Result](
+    function: Callable[..., Result],
+    *,
+    device_memory: int | str | None = None,
+    donate_argnums: int | Iterable[int] = (),
+    static_argnums: int | Iterable[int] = (),
+    machine: str | PathLike[str] | None = None,
+) -> Step[Result]:
+    """Like `jax.jit`, but the step stays within a budget of device memory.
+
+    The compiler chooses what stays on the device, what waits on the host, what
+    is computed again, and which side runs an update. The values are those of
+    the plain step, up to rounding. A step that fits is left alone.
+
+    The arguments may be NumPy arrays, or JAX arrays in any memory. Leaves that
+    are no arrays or numbers are static. Results come back where the plan keeps
+    them, so they go into the next call with no copy.
+
+    Args:
+      function: Ordinary JAX.
+      device_memory: The most that a call may hold on the device, its arguments
+        and results included: bytes, or a size such as "384MB" or "2GiB". By
+        default it is what the device has free at the first call.
+      donate_argnums: As for `jax.jit`. Donated state is updated where it lies.
+      static_argnums: As for `jax.jit`.
+      machine: Whose time the plan minimises: a name or a file, as `sluice
+        predict` takes them. By default, the built-in one nearest the device.
+
+    Raises:
+      BudgetError: When the step is first called or planned, and before anything
+        runs, if it cannot fit.
+    """
+    if not callable(function):
+        raise TypeError(f"expected a function, not {type(function).__name__}")
+    donated, static = (
+        (numbers,) if isinstance(numbers, int) else tuple(numbers)
+        for numbers in (donate_argnums, static_argnums)
+    )
+    if both := set(donated) & set(static):
+        raise ValueError(f"argument {min(both)} is both donated and static")
+    budget = (
+        None if device_memory is None else devices.parse_size(device_memory)
+    )
+    profile = None if machine is None else fspath(machine)
+    return Step(function, budget, donated, static, profile)
