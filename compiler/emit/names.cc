@@ -3,16 +3,15 @@
 #include <cstddef>
 #include <string>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 
 namespace sluice::compiler {
 
 ThunkNamer::ThunkNamer(const Computation& computation,
                        const BufferAssignment& assignment)
-    : labels_(assignment.buffers.size()) {
+    : subjects_(assignment.buffers.size()) {
   const auto label = [&](size_t buffer, const Program::Port& port) {
-    if (!port.label.empty()) labels_[buffer] = &port.label;
+    if (!port.label.empty()) subjects_[buffer] = {&port.label};
   };
   for (size_t i = 0; i < computation.results.size(); ++i) {
     label(assignment.results[i].buffer, computation.results[i]);
@@ -22,26 +21,20 @@ ThunkNamer::ThunkNamer(const Computation& computation,
   }
 }
 
-// The largest operand that has a label. Of equals, the first is taken.
-std::string ThunkNamer::SubjectOf(const BufferOperation& operation) const {
+// That of the largest operand which has one. Of equals, the first is taken.
+ThunkNamer::Subject ThunkNamer::SubjectOf(
+    const BufferOperation& operation) const {
   const BufferSlice* largest = nullptr;
-  absl::flat_hash_set<const std::string*> all;
   for (const BufferSlices* slices : {&operation.inputs, &operation.outputs}) {
     for (const BufferSlice& slice : *slices) {
-      if (labels_[slice.buffer] == nullptr) continue;
-      all.insert(labels_[slice.buffer]);
+      if (subjects_[slice.buffer].label == nullptr) continue;
       if (largest == nullptr ||
           slice.shape.byte_size() > largest->shape.byte_size()) {
         largest = &slice;
       }
     }
   }
-  if (largest == nullptr) return "";
-  const bool has_more = all.size() > 1 && operation.instruction != nullptr &&
-                        operation.instruction->node->Is<HostCallOp>();
-  return absl::StrCat(
-      " of ", *labels_[largest->buffer],
-      has_more ? absl::StrCat(" and ", all.size() - 1, " more") : "");
+  return largest == nullptr ? Subject() : subjects_[largest->buffer];
 }
 
 std::string ThunkNamer::NameOf(const BufferOperation& operation) {
@@ -51,17 +44,21 @@ std::string ThunkNamer::NameOf(const BufferOperation& operation) {
   }
   const Node* node =
       operation.kind == Kind::kCopy ? nullptr : operation.instruction->node;
-  const bool copies = node == nullptr || node->Is<TransferOp, ReadWindowOp>();
-  if (!copies && !node->Is<HostCallOp, WriteWindowOp>()) return node->label;
-
-  if (copies && labels_[operation.outputs[0].buffer] == nullptr) {
-    labels_[operation.outputs[0].buffer] = labels_[operation.inputs[0].buffer];
+  std::string name = node != nullptr ? node->label : "";
+  if (node != nullptr &&
+      !node->Is<TransferOp, ReadWindowOp, WriteWindowOp, HostCallOp>()) {
+    return name;
   }
-  const std::string subject = SubjectOf(operation);
-  if (node != nullptr && !node->label.empty()) return node->label + subject;
-  if (subject.empty()) return "";
-  return (node != nullptr && node->Is<HostCallOp>() ? "host call" : "copy") +
-         subject;
+  const auto [label, is_itself] = SubjectOf(operation);
+  if (label == nullptr) return name;
+
+  const bool is_call = node != nullptr && node->Is<HostCallOp>();
+  for (const BufferSlice& output : operation.outputs) {
+    Subject& subject = subjects_[output.buffer];
+    if (subject.label == nullptr) subject = {label, is_itself && !is_call};
+  }
+  if (name.empty()) name = is_call ? "host call" : "copy";
+  return absl::StrCat(name, is_itself && !is_call ? " of " : " for ", *label);
 }
 
 }  // namespace sluice::compiler

@@ -2,7 +2,8 @@
 //
 // A thunk has its node's label, which is the user's scope. All of a step's
 // copies and host calls tend to share one, so each of those also says which
-// parameter it works on: "jit(step)/device_put of weights['embedding']".
+// parameter it works on: "jit(step)/device_put of weights['embedding']". The
+// copy of what a host call has computed is "for" that call's parameter.
 
 #ifndef SLUICE_COMPILER_EMIT_NAMES_H_
 #define SLUICE_COMPILER_EMIT_NAMES_H_
@@ -26,11 +27,16 @@ class ThunkNamer {
   std::string NameOf(const BufferOperation& operation);
 
  private:
-  std::string SubjectOf(const BufferOperation& operation) const;
+  struct Subject {
+    const std::string* label = nullptr;
+    bool is_itself = true;
+  };
 
-  // By buffer: the label of the parameter or the result that it holds, or is a
-  // copy of. It is null for other buffers.
-  std::vector<const std::string*> labels_;
+  Subject SubjectOf(const BufferOperation& operation) const;
+
+  // By buffer: the label of a parameter or a result, if there is one that the
+  // buffer holds, is a copy of, or was computed for by a host call.
+  std::vector<Subject> subjects_;
 };
 
 }  // namespace sluice::compiler

@@ -13,7 +13,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "sluice/compiler/base/refusal.h"
 #include "sluice/compiler/import/site.h"
 #include "sluice/compiler/ir/arithmetic.h"
@@ -28,6 +27,7 @@ using vhlo::Operation;
 // These bound the stack, and what inlining can make of a small module.
 constexpr size_t kDeepestNesting = 200;
 constexpr int64_t kMostOperations = 2'000'000;
+constexpr size_t kLongestScope = 300;
 
 // The attributes of func_v1.
 constexpr int kArgumentAttributes = 0;
@@ -146,7 +146,9 @@ class Importer {
       stack_.push_back(&op);
       std::string outer_label = builder_.label;
       if (const auto name = op.location.SourceName(); !name.empty()) {
-        builder_.label = absl::StripSuffix(name, ":");
+        builder_.label = scope_.empty() || name.starts_with(scope_)
+                             ? std::string(name)
+                             : absl::StrCat(scope_, "/", name);
       }
       Bind(op.results,
            !on_host_ && IsMarkedForHost(op) ? LowerOnHost(op) : Lower(op),
@@ -155,6 +157,16 @@ class Importer {
       stack_.pop_back();
     }
     Malformed("a region does not return");
+  }
+
+  // JAX names the operations of a function from that function on, so their
+  // labels begin with the label of the call.
+  Tensors Call(std::string_view name, const Tensors& arguments) {
+    std::string outer_scope = scope_;
+    if (builder_.label.size() <= kLongestScope) scope_ = builder_.label;
+    Tensors results = Inline(Function(name).regions.at(0), arguments);
+    scope_ = std::move(outer_scope);
+    return results;
   }
 
   const Operation& Function(std::string_view name) const {
@@ -307,6 +319,7 @@ class Importer {
   // The operations being imported, outermost first. A refusal does not unwind
   // it, so that Where can name the culprit.
   std::vector<const Operation*> stack_;
+  std::string scope_;  // The label of the innermost call.
   int64_t imported_ = 0;
   bool on_host_ = false;
 };
@@ -342,7 +355,7 @@ Tensors Site::Inline(const vhlo::Region& region,
 }
 
 Tensors Site::Call(std::string_view function, const Tensors& arguments) const {
-  return Inline(importer.Function(function).regions.at(0), arguments);
+  return importer.Call(function, arguments);
 }
 
 std::shared_ptr<Graph> Site::Subgraph(size_t region) const {

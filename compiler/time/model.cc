@@ -39,7 +39,7 @@ Task CopyTask(double bytes, MemoryKind from, MemoryKind to) {
 double BytesOnDevice(const Tensors& tensors) {
   double bytes = 0;
   for (const Tensor& x : tensors) {
-    if (x.memory() == MemoryKind::kDevice) bytes += BytesOf(x);
+    if (x.memory() == MemoryKind::kDevice) bytes += BytesIn(x);
   }
   return bytes;
 }
@@ -48,18 +48,14 @@ double BytesOnDevice(const Tensors& tensors) {
 // over its operands.
 Tasks HostTasks(const Instruction& call) {
   Tasks tasks;
-  double results = 0;
-  for (const Tensor& output : call.outputs) results += BytesOf(output);
   if (call.node->regions.empty()) {
-    tasks.push_back({.work = {.bytes = results}});
-    for (const Tensor& input : call.inputs)
-      tasks[0].work.bytes += BytesOf(input);
+    tasks.push_back(
+        {.work = {.bytes = BytesIn(call.inputs) + BytesIn(call.outputs)}});
     return tasks;
   }
   for (const internal::Work& work : WorkOf(*call.node->regions[0])) {
     tasks.push_back({.work = work});
   }
-  tasks.push_back({.work = internal::CopyWork(results)});
   return tasks;
 }
 
@@ -71,7 +67,7 @@ Task TaskOf(const Instruction& instruction) {
   if (instruction.action == Action::kKernel) {
     task = {.work = WorkOf(instruction), .fits_in_graph = true};
   } else if (node.Is<TransferOp, ReadWindowOp>()) {
-    task = CopyTask(BytesOf(instruction.outputs[0]),
+    task = CopyTask(BytesIn(instruction.outputs[0]),
                     instruction.inputs[0].memory(),
                     instruction.outputs[0].memory());
     if (instruction.action != Action::kThunk) {
@@ -80,7 +76,7 @@ Task TaskOf(const Instruction& instruction) {
     }
   } else if (node.Is<WriteWindowOp>()) {
     const Tensor window = instruction.inputs[1];
-    task = CopyTask(BytesOf(window), window.memory(),
+    task = CopyTask(BytesIn(window), window.memory(),
                     instruction.outputs[0].memory());
   } else if (instruction.action == Action::kStart) {
     task = {.kind = kHostStart,
@@ -111,7 +107,8 @@ bool WaitsForHost(const BufferOperation& operation) {
 
 class TaskWriter {
  public:
-  explicit TaskWriter(const std::vector<Buffer>& buffers) : buffers_(buffers) {}
+  TaskWriter(const std::vector<Buffer>& buffers, const Machine& machine)
+      : buffers_(buffers), has_cache_(machine.device.cache_bytes > 0) {}
 
   Tasks Write(const BufferOperations& operations) const {
     Tasks tasks;
@@ -120,11 +117,12 @@ class TaskWriter {
     for (const BufferOperation& operation : operations) {
       if (operation.kind == BufferOperation::Kind::kNothing) continue;
       Task& task = tasks.emplace_back(TaskFor(operation));
+      if (has_cache_) task.accesses = AccessesOf(operation);
       needs_footprints |= WaitsForHost(operation);
       if (!needs_footprints) continue;
       Footprint::Ranges reads;
       Footprint::Ranges writes;
-      AddAccesses(operation, reads, writes);
+      AddRanges(operation, reads, writes);
       task.footprint =
           std::make_unique<Footprint>(std::move(reads), std::move(writes));
     }
@@ -149,18 +147,36 @@ class TaskWriter {
                     buffers_[to.buffer].memory);
   }
 
+  std::vector<Task::Access> AccessesOf(const BufferOperation& operation) const {
+    std::vector<Task::Access> accesses;
+    const Instruction* instruction = operation.instruction;
+    if (instruction != nullptr && instruction->action == Action::kDone)
+      return {};
+    accesses.reserve(operation.inputs.size() + operation.outputs.size());
+    const auto add = [&](const BufferSlice& slice, bool is_only_written) {
+      accesses.push_back({&buffers_[slice.buffer], slice.offset,
+                          static_cast<double>(slice.shape.byte_size()),
+                          is_only_written});
+    };
+    for (const BufferSlice& input : operation.inputs) add(input, false);
+    const bool updates =
+        instruction != nullptr && instruction->updated_count() > 0;
+    for (const BufferSlice& output : operation.outputs) add(output, !updates);
+    return accesses;
+  }
+
   Footprint::Range RangeOf(const BufferSlice& slice) const {
     const auto size = static_cast<int64_t>(slice.shape.byte_size());
     return {&buffers_[slice.buffer], {slice.offset, slice.offset + size}};
   }
 
-  void AddAccesses(const BufferOperation& operation, Footprint::Ranges& reads,
-                   Footprint::Ranges& writes) const {
+  void AddRanges(const BufferOperation& operation, Footprint::Ranges& reads,
+                 Footprint::Ranges& writes) const {
     for (const BufferSlice& x : operation.inputs) reads.push_back(RangeOf(x));
     for (const BufferSlice& x : operation.outputs) writes.push_back(RangeOf(x));
     for (const BufferOperations& body : operation.bodies) {
       for (const BufferOperation& inner : body) {
-        AddAccesses(inner, reads, writes);
+        AddRanges(inner, reads, writes);
       }
     }
     if (operation.instruction == nullptr) return;
@@ -173,6 +189,7 @@ class TaskWriter {
   }
 
   const std::vector<Buffer>& buffers_;
+  const bool has_cache_;
 };
 
 double StreamSeconds(const Instructions& instructions, const Machine& machine) {
@@ -188,7 +205,8 @@ double StreamSeconds(const Instructions& instructions, const Machine& machine) {
 Prediction PredictTime(const Computation& computation, const Machine& machine) {
   const BufferAssignment assignment = AssignBuffers(computation);
   return timing::Play(
-      TaskWriter(assignment.buffers).Write(assignment.operations), machine);
+      TaskWriter(assignment.buffers, machine).Write(assignment.operations),
+      machine);
 }
 
 double DeviceSeconds(const Instruction& instruction, const Machine& machine) {
@@ -215,10 +233,11 @@ double DeviceSeconds(const Instruction& instruction, const Machine& machine) {
 }
 
 double HostSeconds(const Instruction& kernel, const Machine& machine) {
-  double results = 0;
-  for (const Tensor& output : kernel.outputs) results += BytesOf(output);
-  return DeviceSeconds(kernel, timing::HostAsMachine(machine)) +
-         timing::WorkSeconds(internal::CopyWork(results), machine.host);
+  // By the time that the host gets to its operands, they have left the cache.
+  if (kernel.action == Action::kKernel) {
+    return timing::WorkSeconds(WorkOf(kernel), machine.host, /*missed=*/1);
+  }
+  return DeviceSeconds(kernel, timing::HostAsMachine(machine));
 }
 
 double CopySeconds(double bytes, MemoryKind destination,

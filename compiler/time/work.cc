@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "sluice/compiler/ir/builder.h"
+#include "sluice/compiler/time/scalar_work.h"
 #include "sluice/runtime/ops/gemm_config.h"
 #include "sluice/thunks/kinds/array_op_thunk.h"
 #include "sluice/thunks/kinds/routine_call.h"
@@ -16,12 +17,6 @@ namespace {
 
 using internal::GemmConfig;
 using internal::Work;
-
-double TotalBytes(const Tensors& tensors) {
-  double bytes = 0;
-  for (const Tensor& x : tensors) bytes += BytesOf(x);
-  return bytes;
-}
 
 GemmConfig ProductOf(const Node& node) {
   const GemmOp& gemm = node.As<GemmOp>();
@@ -39,7 +34,7 @@ GemmConfig ProductOf(const Node& node) {
 }
 
 Work LibraryWork(Node& node) {
-  const double bytes = TotalBytes(node.operands) + TotalBytes(node.results());
+  const double bytes = BytesIn(node.operands) + BytesIn(node.results());
   if (node.Is<GemmOp>()) return {.bytes = bytes, .product = ProductOf(node)};
   const std::vector<Shape> inputs = ShapesOf(node.operands);
   if (node.Is<RoutineOp>()) {
@@ -74,14 +69,14 @@ double KernelBytes(const Instruction& kernel) {
     const Tensor input = kernel.inputs[i];
     const auto found = wanted.find(input);
     bytes += found == wanted.end()
-                 ? BytesOf(input)
-                 : std::min(BytesOf(input),
+                 ? BytesIn(input)
+                 : std::min(BytesIn(input),
                             found->second * HostByteWidth(input.type()));
   }
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
     bytes += i < updated && root.Is<UpdateOp>()
-                 ? BytesOf(root.operands[updated + i])
-                 : BytesOf(kernel.outputs[i]);
+                 ? BytesIn(root.operands[updated + i])
+                 : BytesIn(kernel.outputs[i]);
   }
   return bytes;
 }
@@ -97,7 +92,8 @@ void AddWork(const Graph& graph, double times, std::vector<Work>& works) {
             static_cast<int64_t>(std::min(work.product->batch * times, 1e18));
       }
     } else if (node->Is<MapOp>()) {
-      works[0].operations += times * WorkOf(node->As<MapOp>().function) *
+      // As fusion counts it.
+      works[0].operations += times / 2 * WorkOf(node->As<MapOp>().function) *
                              node->shapes[0].element_count();
     } else if (node->Is<ReduceOp, ScanOp>()) {
       works[0].operations += times * node->operands[0].size();
@@ -112,20 +108,28 @@ void AddWork(const Graph& graph, double times, std::vector<Work>& works) {
 
 }  // namespace
 
-double BytesOf(const Tensor& x) {
+double BytesIn(const Tensor& x) {
   return static_cast<double>(x.shape().host_byte_size());
+}
+
+double BytesIn(const Tensors& tensors) {
+  double bytes = 0;
+  for (const Tensor& x : tensors) bytes += BytesIn(x);
+  return bytes;
 }
 
 Work WorkOf(const Instruction& instruction) {
   if (instruction.action != Action::kKernel) {
     return LibraryWork(*instruction.node);
   }
-  return {.bytes = KernelBytes(instruction), .operations = instruction.cost};
+  return {.bytes = KernelBytes(instruction),
+          .operations = instruction.cost,
+          .scalar_operations = ScalarOperationsOf(instruction)};
 }
 
 std::vector<Work> WorkOf(const Graph& graph) {
   std::vector<Work> works = {
-      {.bytes = TotalBytes(graph.parameters) + TotalBytes(graph.results)}};
+      {.bytes = BytesIn(graph.parameters) + BytesIn(graph.results)}};
   AddWork(graph, 1, works);
   return works;
 }

@@ -18,7 +18,8 @@ internal::Work WorkOf(const Instruction& instruction);
 // that all but its products and routines fuse into one kernel.
 std::vector<internal::Work> WorkOf(const Graph& graph);
 
-double BytesOf(const Tensor& x);
+double BytesIn(const Tensor& x);
+double BytesIn(const Tensors& tensors);
 
 }  // namespace sluice::compiler
 

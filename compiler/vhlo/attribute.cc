@@ -310,7 +310,14 @@ std::string Attribute::SourceLine() const {
 
 std::string_view Attribute::SourceName() const {
   ByteReader in;
-  return Open(in) == kNameLocation ? Next(in).AsString() : "";
+  if (Open(in) != kNameLocation) return "";
+  const std::string_view name = Next(in).AsString();
+  if (!name.ends_with(':')) return name;
+  // That is only the kind of operation, around the location that has its name.
+  ByteReader inner;
+  return Next(in).Open(inner) == kNameLocation
+             ? Next(inner).AsString()
+             : name.substr(0, name.size() - 1);
 }
 
 }  // namespace sluice::compiler::vhlo

@@ -16,6 +16,8 @@ namespace sluice::internal {
 struct Work {
   enum class Kind : uint8_t {
     kKernel,
+    kRoutine,  // Of a library, such as a sort. Its operations have their own
+               // rate.
     kCopy,     // It moves what it reads to where it writes.
     kUnknown,  // It runs code that has not said what it does.
   };

@@ -76,6 +76,7 @@ Work ArrayOpWork(const ArrayOpConfig& config, double bytes) {
   if (config.kind == Kind::kSort && !config.only_for_gpu)
     per_element = 25.0 * config.format.width;
   return {
+      .kind = Work::Kind::kRoutine,
       .bytes = bytes,
       .operations = per_element * config.input_count() + 20.0 * config.rows};
 }

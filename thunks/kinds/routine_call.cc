@@ -269,7 +269,7 @@ Described DescribeCall(const Routine& routine, InputShapes inputs) {
 }
 
 Work RoutineWork(const RoutineCall& call, absl::Span<const Shape> inputs) {
-  Work work = {.operations = call.cost};
+  Work work = {.kind = Work::Kind::kRoutine, .operations = call.cost};
   for (const Shape& shape : inputs) work.bytes += shape.byte_size();
   for (const Shape& shape : call.outputs) work.bytes += shape.byte_size();
   return work;

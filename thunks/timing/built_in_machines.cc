@@ -37,7 +37,14 @@ Machine::Processor TypicalCores(double threads, double bytes_per_second) {
   return {.threads = threads,
           .launch_seconds = 0.1e-6,
           .memory_bytes_per_second = bytes_per_second,
+          .cache_bytes = 32e6,
+          .cache_bytes_per_second = threads * 40e9,
           .operations_per_second = threads * 15e9,
+          .scalar_operations_per_second = threads * 8e9,
+          .routine_operations_per_second = threads * 8e9,
+          .product_seconds = 0.5e-6,
+          .product_bytes_per_second = bytes_per_second,
+          .packing_passes = 1,
           .f64_flops = flops / 2,
           .f32_flops = flops,
           .tf32_flops = flops,
@@ -47,6 +54,8 @@ Machine::Processor TypicalCores(double threads, double bytes_per_second) {
 
 Machine FromDataSheet(std::string name, const DataSheet& sheet,
                       const Machine::Processor& host) {
+  const double memory = kShareOfBandwidth * sheet.memory_bytes_per_second;
+  const double arithmetic = kShareOfArithmetic * sheet.f32_flops;
   const double link = kShareOfBandwidth * sheet.link_bytes_per_second;
   return {
       .name = std::move(name),
@@ -58,9 +67,15 @@ Machine FromDataSheet(std::string name, const DataSheet& sheet,
       .graph_seconds = 8e-6,
       .wake_seconds = 15e-6,
       .device = {.launch_seconds = 2e-6,
-                 .memory_bytes_per_second =
-                     kShareOfBandwidth * sheet.memory_bytes_per_second,
-                 .operations_per_second = kShareOfArithmetic * sheet.f32_flops,
+                 .memory_bytes_per_second = memory,
+                 .cache_bytes_per_second = memory,
+                 .operations_per_second = arithmetic,
+                 .scalar_operations_per_second = arithmetic,
+                 // A radix sort moves about a byte for each operation that it
+                 // is charged.
+                 .routine_operations_per_second = memory,
+                 .product_seconds = 3e-6,
+                 .product_bytes_per_second = memory,
                  .f64_flops = kShareOfProducts * sheet.f64_flops,
                  .f32_flops = kShareOfProducts * sheet.f32_flops,
                  .tf32_flops = kShareOfProducts * sheet.tf32_flops,

@@ -1,9 +1,13 @@
 #include "sluice/thunks/timing/durations.h"
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 
 #include "sluice/runtime/element_type.h"
 #include "sluice/runtime/ops/gemm_config.h"
+#include "sluice/thunks/timing/cache.h"
+#include "sluice/thunks/timing/prediction.h"
 
 namespace sluice::internal::timing {
 namespace {
@@ -18,15 +22,71 @@ double FlopsFor(const GemmConfig& product, const Machine::Processor& on) {
              : std::max(on.f32_flops, on.tf32_flops);
 }
 
+// The CPU backend wakes one thread for about this much work of each kind.
+constexpr double kOperationsOfAThread = 100e3;
+constexpr double kBytesOfAThread = 1 << 20;
+constexpr double kFlopsOfAThread = 1e6;
+
+// How many times longer work takes than it would on all of the threads.
+double Slowdown(double threads_worth, const Machine::Processor& on) {
+  return on.threads / std::clamp(threads_worth, 1.0, on.threads);
+}
+
+double SecondsOfAByte(double memory_bytes_per_second, double missed,
+                      const Machine::Processor& on) {
+  return missed / memory_bytes_per_second +
+         (1 - missed) / on.cache_bytes_per_second;
+}
+
+// Arithmetic and traffic overlap well if one of them dominates, and less well
+// if they are about equal.
+double Overlapped(double arithmetic, double traffic) {
+  return std::sqrt(arithmetic * arithmetic + traffic * traffic);
+}
+
+double ProductSeconds(const Work& work, double missed,
+                      const Machine::Processor& on) {
+  const GemmConfig& g = *work.product;
+  const double flops = 2.0 * g.batch * g.m * g.n * g.k;
+  const double byte = SecondsOfAByte(on.product_bytes_per_second, missed, on);
+  // A product with a vector reads the matrix where it lies.
+  const double packed_bytes =
+      std::min(g.m, g.n) == 1
+          ? 0
+          : 1.0 * g.batch * g.k * (g.m + g.n) * HostByteWidth(g.type);
+  const double seconds =
+      Overlapped(flops / FlopsFor(g, on), work.bytes * byte) +
+      on.packing_passes * packed_bytes * byte;
+  return on.product_seconds +
+         seconds * Slowdown(std::max(flops / kFlopsOfAThread,
+                                     work.bytes / kBytesOfAThread),
+                            on);
+}
+
+double KernelSeconds(const Work& work, double missed,
+                     const Machine::Processor& on) {
+  const double arithmetic =
+      work.operations / (work.kind == Work::Kind::kRoutine
+                             ? on.routine_operations_per_second
+                             : on.operations_per_second) +
+      work.scalar_operations / on.scalar_operations_per_second;
+  const double traffic =
+      work.bytes * SecondsOfAByte(on.memory_bytes_per_second, missed, on);
+  return Overlapped(arithmetic, traffic) *
+         Slowdown(std::max(work.operations / kOperationsOfAThread,
+                           work.bytes / kBytesOfAThread),
+                  on);
+}
+
 }  // namespace
 
-double WorkSeconds(const Work& work, const Machine::Processor& processor) {
-  double arithmetic = work.operations / processor.operations_per_second;
-  if (const auto& g = work.product) {
-    arithmetic = 2.0 * g->batch * g->m * g->n * g->k / FlopsFor(*g, processor);
-  }
-  return processor.launch_seconds +
-         std::max(arithmetic, work.bytes / processor.memory_bytes_per_second);
+double WorkSeconds(const Work& work, const Machine::Processor& processor,
+                   std::optional<double> missed) {
+  if (!missed) missed = MissedShare(work.bytes, processor);
+  return std::min(processor.launch_seconds +
+                      (work.product ? ProductSeconds(work, *missed, processor)
+                                    : KernelSeconds(work, *missed, processor)),
+                  Prediction::kForever);
 }
 
 double TransferSeconds(double bytes, MemoryKind from, MemoryKind to,

@@ -3,13 +3,18 @@
 #ifndef SLUICE_THUNKS_TIMING_DURATIONS_H_
 #define SLUICE_THUNKS_TIMING_DURATIONS_H_
 
+#include <optional>
+
 #include "sluice/runtime/memory_kind.h"
 #include "sluice/thunks/format/work.h"
 #include "sluice/thunks/timing/machine.h"
 
 namespace sluice::internal::timing {
 
-double WorkSeconds(const Work& work, const Machine::Processor& processor);
+// `missed` is the share of its bytes that are not in the cache. Without it,
+// that is judged by their number alone.
+double WorkSeconds(const Work& work, const Machine::Processor& processor,
+                   std::optional<double> missed = std::nullopt);
 
 double TransferSeconds(double bytes, MemoryKind from, MemoryKind to,
                        const Machine& machine);

@@ -50,15 +50,23 @@ struct Key {
 };
 
 Keys KeysOf(Machine::Processor& p) {
-  return {{"threads", Figure{&p.threads, 1, 1e6}},
-          {"launch_seconds", Delay(p.launch_seconds)},
-          {"memory_bytes_per_second", Rate(p.memory_bytes_per_second)},
-          {"operations_per_second", Rate(p.operations_per_second)},
-          {"f64_flops", Rate(p.f64_flops)},
-          {"f32_flops", Rate(p.f32_flops)},
-          {"tf32_flops", Rate(p.tf32_flops)},
-          {"f16_flops", Rate(p.f16_flops)},
-          {"bf16_flops", Rate(p.bf16_flops)}};
+  return {
+      {"threads", Figure{&p.threads, 1, 1e6}},
+      {"launch_seconds", Delay(p.launch_seconds)},
+      {"memory_bytes_per_second", Rate(p.memory_bytes_per_second)},
+      {"cache_bytes", Figure{&p.cache_bytes, 0, 1e10}},
+      {"cache_bytes_per_second", Rate(p.cache_bytes_per_second)},
+      {"operations_per_second", Rate(p.operations_per_second)},
+      {"scalar_operations_per_second", Rate(p.scalar_operations_per_second)},
+      {"routine_operations_per_second", Rate(p.routine_operations_per_second)},
+      {"product_seconds", Delay(p.product_seconds)},
+      {"product_bytes_per_second", Rate(p.product_bytes_per_second)},
+      {"packing_passes", Figure{&p.packing_passes, 0, 100}},
+      {"f64_flops", Rate(p.f64_flops)},
+      {"f32_flops", Rate(p.f32_flops)},
+      {"tf32_flops", Rate(p.tf32_flops)},
+      {"f16_flops", Rate(p.f16_flops)},
+      {"bf16_flops", Rate(p.bf16_flops)}};
 }
 
 Keys KeysOf(Machine::Link& link) {

@@ -20,8 +20,24 @@ struct Machine {
   struct Processor {
     double threads = 1;         // Among which it cuts up work. A GPU has 1.
     double launch_seconds = 0;  // What the smallest kernel takes.
-    double memory_bytes_per_second = 0;  // Reads and writes both count.
-    double operations_per_second = 0;    // Additions, in ordinary kernels.
+
+    // Reads and writes both count. A cache of 0 bytes is left out of account.
+    double memory_bytes_per_second = 0;
+    double cache_bytes = 0;
+    double cache_bytes_per_second = 0;
+
+    // Additions: in kernels, in those parts of them that cannot use vectors,
+    // and in library routines such as sorts.
+    double operations_per_second = 0;
+    double scalar_operations_per_second = 0;
+    double routine_operations_per_second = 0;
+
+    // What the smallest matrix product takes beyond a launch, how fast a
+    // product reads memory, and how many further passes over its factors it
+    // spends on rearranging them.
+    double product_seconds = 0;
+    double product_bytes_per_second = 0;
+    double packing_passes = 0;
 
     // Floating-point operations of matrix products, by the type of the factors.
     double f64_flops = 0;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
@@ -32,6 +33,26 @@ double BytesIn(const Slices& slices, bool only_on_device) {
     }
   }
   return bytes;
+}
+
+std::vector<Task::Access> AccessesOf(const ThunkEffects& effects) {
+  std::vector<Task::Access> accesses;
+  const auto add = [&](const ShapedSlice& slice, bool is_only_written) {
+    accesses.push_back({slice.allocation, slice.bytes().begin,
+                        static_cast<double>(slice.size()), is_only_written});
+  };
+  const absl::flat_hash_set<const ShapedSlice*> read(effects.reads.begin(),
+                                                     effects.reads.end());
+  const absl::flat_hash_set<const ShapedSlice*> written(effects.writes.begin(),
+                                                        effects.writes.end());
+  // An update counts once, as a write.
+  for (const ShapedSlice* slice : effects.reads) {
+    if (!written.contains(slice)) add(*slice, false);
+  }
+  for (const ShapedSlice* slice : effects.writes) {
+    add(*slice, !effects.partial_writes && !read.contains(slice));
+  }
+  return accesses;
 }
 
 // Makes the tasks of a program and of those nested in it. They point into this.
@@ -96,6 +117,7 @@ class ThunkDescriber {
         SLUICE_ASSIGN_OR_RETURN(task.bodies.emplace_back(),
                                 Describe(program, body));
       }
+      task.accesses = AccessesOf(effects);
       needs_footprints |= effects.waits_for_host;
       if (needs_footprints) {
         task.footprint = std::make_unique<Footprint>(program, *thunk);
@@ -154,14 +176,11 @@ class ThunkDescriber {
                  .result_bytes = BytesIn(effects.writes, true),
                  .is_pipelined = effects.starts->depth() > 1};
     Tasks& on_host = task.bodies.emplace_back();
-    const double results = BytesIn(effects.writes, false);
     const ThunkProto proto = thunk.ToProto();
     const HostExecutableProto& target = proto.host_execute_start().executable();
     if (target.has_program()) {
       SLUICE_ASSIGN_OR_RETURN(
           on_host, Describe(ProgramBody::FromProto(target.program())));
-      // A nested program's results are copied to where the call wants them.
-      on_host.push_back({.work = CopyWork(results)});
       return task;
     }
     Assume(absl::StrCat(target.has_name() ? absl::StrCat("The host function '",
@@ -169,8 +188,8 @@ class ThunkDescriber {
                                           : "A callback",
                         " makes one pass over its operands"),
            thunk);
-    on_host.push_back(
-        {.work = {.bytes = BytesIn(effects.reads, false) + results}});
+    on_host.push_back({.work = {.bytes = BytesIn(effects.reads, false) +
+                                         BytesIn(effects.writes, false)}});
     return task;
   }
 

@@ -9,6 +9,7 @@
 
 #include "sluice/thunks/format/footprint.h"
 #include "sluice/thunks/loader/schedule.h"
+#include "sluice/thunks/timing/cache.h"
 #include "sluice/thunks/timing/durations.h"
 #include "sluice/thunks/timing/prediction.h"
 
@@ -84,7 +85,7 @@ Score LongestBody(const Task& task, const Machine& machine) {
   return longest;
 }
 
-Score::Entry EntryFor(const Task& task, const Machine& machine) {
+Score::Entry EntryFor(const Task& task, double missed, const Machine& machine) {
   using enum Task::Kind;
   Score::Entry entry = {&task};
   if (task.kind == kBranch) {
@@ -103,7 +104,10 @@ Score::Entry EntryFor(const Task& task, const Machine& machine) {
   }
   entry.dispatch_seconds = machine.dispatch_seconds;
   if (task.kind == kWork) {
-    entry.seconds = WorkSeconds(task.work, machine.device);
+    entry.seconds = WorkSeconds(task.work, machine.device, missed);
+  } else if (task.kind == kCopy && task.from == MemoryKind::kDevice &&
+             task.to == MemoryKind::kDevice) {
+    entry.seconds = WorkSeconds(CopyWork(task.bytes), machine.device, missed);
   } else if (task.kind == kCopy || task.kind == kCopyStart) {
     entry.seconds = TransferSeconds(task.bytes, task.from, task.to, machine);
   } else if (task.kind == kHostStart) {
@@ -118,9 +122,10 @@ Score::Entry EntryFor(const Task& task, const Machine& machine) {
 Score MakeScore(const Tasks& tasks, const Machine& machine) {
   Score score;
   score.entries.reserve(tasks.size());
-  for (const Task& task : tasks) {
+  const std::vector<double> missed = MissedShares(tasks, machine.device);
+  for (size_t i = 0; const Task& task : tasks) {
     const Score::Entry& entry =
-        score.entries.emplace_back(EntryFor(task, machine));
+        score.entries.emplace_back(EntryFor(task, missed[i++], machine));
     score.serial_seconds += entry.seconds + entry.dispatch_seconds;
     ++score.size;
     for (const Score& body : entry.bodies) {

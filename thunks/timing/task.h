@@ -36,6 +36,14 @@ struct Task {
     kBranch,  // The body that takes longest, once the selector is known.
   };
 
+  // An array that it reads or writes.
+  struct Access {
+    const void* buffer;
+    int64_t offset;
+    double bytes;
+    bool is_only_written;
+  };
+
   Kind kind = Kind::kWork;
   std::string_view name;  // It outlives the task.
   int stream = 0;
@@ -59,7 +67,9 @@ struct Task {
   std::vector<Tasks> bodies;
   int64_t repeats = 0;
 
-  // What it touches. It is null before the first kHostDone of its sequence.
+  std::vector<Access> accesses;  // Only a machine with a cache needs them.
+
+  // What orders it. It is null before the first kHostDone of its sequence.
   std::unique_ptr<Footprint> footprint;
 };
 

@@ -45,8 +45,8 @@ std::string_view WithoutTransformations(std::string_view part) {
 std::string ScopeOf(std::string_view name) {
   if (!name.starts_with("jit(") || IsGraph(name)) return std::string(name);
   // A copy says what it is of, and that path may have slashes too.
-  std::vector<std::string_view> parts =
-      absl::StrSplit(name.substr(0, name.find(" of ")), '/');
+  std::vector<std::string_view> parts = absl::StrSplit(
+      name.substr(0, std::min(name.find(" of "), name.find(" for "))), '/');
   parts.pop_back();
   for (std::string_view& part : parts) part = WithoutTransformations(part);
   std::erase_if(parts, IsScopeOfJax);

@@ -90,7 +90,8 @@ std::string LongestWait(const DeviceTimes& device,
   std::map<std::string, Waits> dones;
   for (const Slice* done : device.dones) {
     std::string name = absl::StrCat("'", done->name, "'");
-    if (const auto start = starts.find(done->call); start != starts.end()) {
+    if (const auto start = starts.find(done->call);
+        start != starts.end() && start->second->name != done->name) {
       absl::StrAppend(&name, ", the Done of '", start->second->name, "'");
     }
     Waits& waits = dones[name];

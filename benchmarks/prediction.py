@@ -1,0 +1,113 @@
+"""Holds `sluice predict` to the time that steps really take on this backend.
+
+It measures the machine's profile, and then predicts and times each step. It
+exits with 1 if a prediction is out by more than 20%.
+"""
+
+import argparse
+import dataclasses
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import jax
+import timing
+from prediction_steps import CHECKS, TUNING, Step
+
+_TOLERANCE = 0.2
+
+
+@dataclasses.dataclass(frozen=True)
+class Compiled:
+    """A step's saved program, and a function that runs it once and waits."""
+
+    program: Path
+    run: Callable[[], None]
+
+
+def _sluice(*arguments: object) -> Any:
+    command = [sys.executable, "-m", "sluice", *map(str, arguments), "--json"]
+    return json.loads(subprocess.check_output(command))
+
+
+def _compile(step: Step, folder: Path) -> Compiled:
+    arguments = list(step.arguments)
+    # A new function each time, since JAX would not compile one twice.
+    jitted = jax.jit(
+        lambda *xs: step.function(*xs), donate_argnums=range(step.carried)
+    )
+    with mock.patch.dict(os.environ, SLUICE_DUMP=str(folder)):
+        executable = jitted.lower(*arguments).compile()
+
+    def run() -> None:
+        results = jax.block_until_ready(executable(*arguments))
+        if step.carried:
+            arguments[: step.carried] = results[: step.carried]
+
+    (program,) = folder.glob("*.binpb")
+    return Compiled(program, run)
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("steps", nargs="*", help="by default, the ten checks")
+    parser.add_argument(
+        "--tuning", action="store_true", help="use the steps that shaped it"
+    )
+    parser.add_argument("--machine", help="a profile, instead of measuring")
+    parser.add_argument("--rounds", type=int, default=9, help="of timing")
+    options = parser.parse_args()
+    known = CHECKS | TUNING
+    if unknown := [name for name in options.steps if name not in known]:
+        parser.error(f"no step {unknown[0]!r}; there are {', '.join(known)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return options
+
+
+def _compare(options: argparse.Namespace, folder: Path) -> bool:
+    names = options.steps or list(TUNING if options.tuning else CHECKS)
+    steps = [
+        _compile((CHECKS | TUNING)[name](), folder / str(number))
+        for number, name in enumerate(names)
+    ]
+    machine = options.machine or folder / "machine.json"
+    if not options.machine:
+        _sluice("bench", "--save-machine", machine)
+    samples = timing.interleave(*(s.run for s in steps), rounds=options.rounds)
+
+    print(f"{'step':20} {'measured':>11} {'predicted':>11} {'error':>7}  bound")
+    within = 0
+    for name, step, seconds in zip(names, steps, samples, strict=True):
+        measured = statistics.median(seconds)
+        prediction = _sluice("predict", step.program, "--machine", machine)
+        error = prediction["seconds"] / measured - 1
+        within += abs(error) <= _TOLERANCE
+        print(
+            f"{name:20} {1e3 * measured:8.3f} ms "
+            f"{1e3 * prediction['seconds']:8.3f} ms {error:+7.0%}  "
+            f"{prediction['bound']}"
+        )
+    about = prediction["machine"]
+    print(f"{about['name']}: {about['source']}")
+    print(f"Result: {within} of {len(names)} within {_TOLERANCE:.0%}")
+    return within == len(names) or not about["is_measured"]
+
+
+def main() -> None:
+    """Prints a row for each step."""
+    options = _parse()
+    jax.config.update("jax_platforms", "sluice,cpu")
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(0 if _compare(options, Path(folder)) else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,249 @@
+// Each figure has a probe whose time depends mostly on it. The figure is set so
+// that the model predicts that probe's time, given the figures found so far.
+
+#include "sluice/tools/bench/machine_profile.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "sluice/runtime/backend/backend.h"
+#include "sluice/runtime/status_macros.h"
+#include "sluice/thunks/timing/predict.h"
+#include "sluice/tools/bench/probe.h"
+#include "sluice/tools/bench/probes.h"
+
+namespace sluice::tools {
+namespace {
+
+// Until it is measured, a rate is so high that it takes no time.
+constexpr double kUnmeasured = 1e21;
+
+struct ProbeSizes {
+  double seconds;        // Of one run of a probe.
+  int64_t large_bytes;   // More than a cache holds.
+  int64_t cached_bytes;  // Enough for every thread, and less than it holds.
+  int64_t side;          // Of a product that reaches the full rate.
+};
+
+ProbeSizes SizesFor(BackendKind backend, int threads) {
+  if (backend == BackendKind::kSim) return {0, 32 << 10, 4 << 10, 16};
+  if (backend == BackendKind::kCuda) return {0.02, 512 << 20, 16 << 20, 4096};
+  return {0.02, 512 << 20, std::clamp(threads, 4, 16) << 20,
+          threads > 8 ? 2048 : 1024};
+}
+
+class Profiler {
+ public:
+  explicit Profiler(const Client& client)
+      : client_(client), device_(*client.devices()[0]) {
+    const internal::DeviceCapabilities& can = device_.capabilities();
+    machine_.is_synchronous = can.is_synchronous;
+    Machine::Processor& p = machine_.device;
+    p.threads = can.parallel_operations;
+    for (double* rate :
+         {&p.memory_bytes_per_second, &p.cache_bytes_per_second,
+          &p.product_bytes_per_second, &p.operations_per_second,
+          &p.scalar_operations_per_second, &p.routine_operations_per_second,
+          &p.f64_flops, &p.f32_flops, &p.tf32_flops, &p.f16_flops,
+          &p.bf16_flops, &machine_.link.upload_bytes_per_second,
+          &machine_.link.download_bytes_per_second}) {
+      *rate = kUnmeasured;
+    }
+    machine_.host = p;
+    sizes_ = SizesFor(client.backend(), can.parallel_operations);
+  }
+
+  Machine& machine() { return machine_; }
+
+  absl::Status MeasureDevice() {
+    SLUICE_RETURN_IF_ERROR(MeasureLaunches());
+    SLUICE_RETURN_IF_ERROR(MeasureMemory());
+    SLUICE_RETURN_IF_ERROR(MeasureArithmetic());
+    return MeasureProducts();
+  }
+
+  absl::Status MeasureWaysToTheHost() {
+    Machine::Link& link = machine_.link;
+    SLUICE_RETURN_IF_ERROR(
+        FitDelay(link.latency_seconds, Crossing(4, 4, true)));
+    for (const bool up : {true, false}) {
+      const int64_t bytes = sizes_.large_bytes / 2;
+      SLUICE_RETURN_IF_ERROR(FitRate(
+          up ? link.upload_bytes_per_second : link.download_bytes_per_second,
+          Crossing(bytes, bytes / 64, up), bytes));
+    }
+    return FitDelay(machine_.wake_seconds, HostRoundTrip());
+  }
+
+ private:
+  absl::StatusOr<ProbeTime> Time(const Probe& probe) const {
+    return TimeProbe(client_, probe, sizes_.seconds);
+  }
+
+  // Moves `figure` between its bounds, of which `fast` predicts less time.
+  absl::Status Fit(double& figure, double fast, double slow,
+                   const ProbeTime& time) const {
+    for (int step = 0; step < 24; ++step) {
+      figure = (fast + slow) / 2;
+      SLUICE_ASSIGN_OR_RETURN(const Prediction prediction,
+                              Predict(time.program, machine_));
+      (prediction.seconds < time.seconds ? fast : slow) = figure;
+    }
+    return absl::OkStatus();
+  }
+
+  // One trip of the probe does `count` of what the rate counts.
+  absl::Status FitRate(double& rate, const ProbeTime& time,
+                       double count) const {
+    const double overall = std::max(count / time.seconds_of_a_trip(), 1e3);
+    return Fit(rate, 4 * overall, overall, time);
+  }
+  absl::Status FitRate(double& rate, const Probe& probe, double count) const {
+    SLUICE_ASSIGN_OR_RETURN(const ProbeTime time, Time(probe));
+    return FitRate(rate, time, count);
+  }
+
+  absl::Status FitDelay(double& delay, const Probe& probe) const {
+    SLUICE_ASSIGN_OR_RETURN(const ProbeTime time, Time(probe));
+    return Fit(delay, 0, std::min(time.seconds_of_a_trip(), 1.0), time);
+  }
+
+  absl::Status MeasureLaunches() {
+    SLUICE_ASSIGN_OR_RETURN(const ProbeTime one_run,
+                            TimeProbe(client_, TinyKernels(1), 0));
+    machine_.run_seconds = std::min(one_run.seconds, 1.0);
+    // In a long graph the device sets the pace, and outside one the host does.
+    SLUICE_RETURN_IF_ERROR(
+        FitDelay(machine_.device.launch_seconds, TinyKernels(64)));
+    if (!device_.capabilities().records_graphs) {
+      if (machine_.is_synchronous) return absl::OkStatus();
+      machine_.dispatch_seconds = machine_.device.launch_seconds;
+      return absl::OkStatus();
+    }
+    SLUICE_RETURN_IF_ERROR(FitDelay(machine_.graph_seconds, TinyKernels(4)));
+    return FitDelay(machine_.dispatch_seconds, TinyKernels(1));
+  }
+
+  // The cache's size is where the time of a byte is half way to memory's.
+  absl::Status MeasureMemory() {
+    Machine::Processor& p = machine_.device;
+    std::vector<std::pair<double, double>> curve;
+    for (int64_t bytes = sizes_.cached_bytes; bytes <= sizes_.large_bytes;
+         bytes *= 2) {
+      SLUICE_ASSIGN_OR_RETURN(const ProbeTime time, Time(Addition(bytes)));
+      SLUICE_RETURN_IF_ERROR(
+          FitRate(p.memory_bytes_per_second, time, 1.5 * bytes));
+      curve.emplace_back(1.5 * bytes, 1 / p.memory_bytes_per_second);
+    }
+    const double fastest = std::min(curve.front().second, curve.back().second);
+    const double half_way = (fastest + curve.back().second) / 2;
+    p.cache_bytes_per_second = 1 / fastest;
+    for (size_t i = 1; i < curve.size() && p.cache_bytes == 0; ++i) {
+      const auto [bytes, seconds] = curve[i - 1];
+      if (seconds >= half_way || curve[i].second < half_way) continue;
+      p.cache_bytes =
+          bytes * std::exp2((half_way - seconds) / (curve[i].second - seconds));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status MeasureArithmetic() {
+    Machine::Processor& p = machine_.device;
+    const int64_t count = sizes_.cached_bytes / 8;
+    SLUICE_RETURN_IF_ERROR(
+        FitRate(p.operations_per_second, Tangents(count), 8.0 * count));
+    SLUICE_RETURN_IF_ERROR(
+        FitRate(p.routine_operations_per_second, Sorting(count), 50.0 * count));
+    // A sort is scalar code on a CPU. On a GPU, no code is.
+    p.scalar_operations_per_second = machine_.is_synchronous
+                                         ? p.routine_operations_per_second
+                                         : p.operations_per_second;
+    return absl::OkStatus();
+  }
+
+  absl::Status MeasureProducts() {
+    using enum ElementType;
+    Machine::Processor& p = machine_.device;
+    const int64_t side = sizes_.side;
+    const double flops = 2.0 * side * side * side;
+    SLUICE_RETURN_IF_ERROR(FitDelay(p.product_seconds, Square(kF32, 4)));
+    SLUICE_ASSIGN_OR_RETURN(const ProbeTime square, Time(Square(kF32, side)));
+    SLUICE_ASSIGN_OR_RETURN(const ProbeTime one_row,
+                            Time(Layers(1, 2 * side, sizes_.large_bytes / 2)));
+    SLUICE_ASSIGN_OR_RETURN(const ProbeTime few_rows,
+                            Time(Layers(24, side, sizes_.large_bytes / 2)));
+    // These three depend a little on each other.
+    for (int round = 0; round < 3; ++round) {
+      SLUICE_RETURN_IF_ERROR(FitRate(p.f32_flops, square, flops));
+      SLUICE_RETURN_IF_ERROR(FitRate(p.product_bytes_per_second, one_row,
+                                     sizes_.large_bytes / 2.0));
+      SLUICE_RETURN_IF_ERROR(Fit(p.packing_passes, 0, 8, few_rows));
+    }
+    SLUICE_RETURN_IF_ERROR(
+        FitRate(p.tf32_flops, Square(kF32, side, GemmPrecision::kTf32), flops));
+    SLUICE_RETURN_IF_ERROR(FitRate(p.f64_flops, Square(kF64, side), flops));
+    SLUICE_RETURN_IF_ERROR(FitRate(p.f16_flops, Square(kF16, side), flops));
+    return FitRate(p.bf16_flops, Square(kBF16, side), flops);
+  }
+
+  const Client& client_;
+  Device& device_;
+  ProbeSizes sizes_;
+  Machine machine_;
+};
+
+// Nested programs run on a CPU backend with the host's threads and cores.
+absl::StatusOr<Machine::Processor> MeasureHost(
+    const internal::BackendOptions& options) {
+  ClientOptions on_host = {.backend = BackendKind::kCpu,
+                           .device_threads = options.threads_of_a_host_call};
+  if (!options.host_cores.empty()) on_host.device_cores = options.host_cores;
+  SLUICE_ASSIGN_OR_RETURN(const auto client, Client::Create(on_host));
+  Profiler profiler(*client);
+  SLUICE_RETURN_IF_ERROR(profiler.MeasureDevice());
+  return profiler.machine().device;
+}
+
+bool SharesCores(const internal::BackendOptions& options) {
+  const std::vector<int>& host = options.host_cores;
+  return options.device_cores.empty() || host.empty() ||
+         std::ranges::find_first_of(host, options.device_cores) != host.end();
+}
+
+}  // namespace
+
+absl::StatusOr<Machine> MeasureMachine(const Client& client) {
+  Device& device = *client.devices()[0];
+  const internal::BackendOptions& options = device.backend().options();
+  const bool is_simulated = client.backend() == BackendKind::kSim;
+  Profiler profiler(client);
+  Machine& machine = profiler.machine();
+  machine.name = device.description();
+  machine.is_measured = !is_simulated;
+  machine.source =
+      is_simulated ? "the simulator, whose times predict nothing about a GPU"
+                   : absl::StrCat("measured by Sluice ", Version(), " on the ",
+                                  BackendName(client.backend()), " backend");
+  machine.shares_cores = machine.is_synchronous && SharesCores(options);
+  machine.memory_bytes = static_cast<double>(
+      device.memory_space().stats().bytes_limit.value_or(0));
+  SLUICE_RETURN_IF_ERROR(profiler.MeasureDevice());
+  machine.host = machine.device;
+  const bool is_the_host =
+      machine.is_synchronous && options.host_cores == options.device_cores &&
+      options.threads_of_a_host_call == options.device_threads;
+  if (!is_the_host && !is_simulated) {
+    SLUICE_ASSIGN_OR_RETURN(machine.host, MeasureHost(options));
+  }
+  SLUICE_RETURN_IF_ERROR(profiler.MeasureWaysToTheHost());
+  return machine;
+}
+
+}  // namespace sluice::tools

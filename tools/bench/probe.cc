@@ -1,0 +1,87 @@
+#include "sluice/tools/bench/probe.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "sluice/tools/bench/measurement.h"
+
+namespace sluice::tools {
+namespace {
+
+// A small, normal number in every floating-point type.
+constexpr uint32_t kSmallNumbers = 0x3c123c34;
+
+constexpr int kProbeRounds = 7;
+
+absl::StatusOr<Program> Filling(const Probe& probe) {
+  ProgramBuilder b("fill");
+  for (int i = 0; const auto& [shape, memory] : probe.arrays) {
+    Value array = b.Temporary(shape);
+    b.Memset(array, kSmallNumbers);
+    if (memory != MemoryKind::kDevice) {
+      const Value on_device = array;
+      array = b.Temporary(shape, memory);
+      b.Copy(on_device, array);
+    }
+    b.Result(absl::StrCat("array", i++), array);
+  }
+  return b.Build();
+}
+
+absl::StatusOr<Program> Looping(const Probe& probe, int64_t trips) {
+  ProgramBuilder b("probe");
+  std::vector<Value> arrays;
+  for (const auto& [shape, memory] : probe.arrays) {
+    const std::string name = absl::StrCat("array", arrays.size());
+    arrays.push_back(
+        b.Parameter(name, shape, {.memory_kind = memory, .donatable = true}));
+    b.Result(name, arrays.back());
+  }
+  b.Loop(trips, [&] { probe.work(b, arrays); });
+  return b.Build();
+}
+
+// Each run takes over the arrays of the one before it.
+absl::StatusOr<double> TimeRun(Executable& executable,
+                               std::vector<Ref<Buffer>>& arrays) {
+  std::vector<Argument> arguments;
+  for (const Ref<Buffer>& array : arrays) arguments.push_back(Donate(array));
+  const Stopwatch stopwatch;
+  SLUICE_ASSIGN_OR_RETURN(const Execution run, executable.Execute(arguments));
+  SLUICE_RETURN_IF_ERROR(run.GetReadyFuture().Await());
+  const double seconds = stopwatch.seconds();
+  arrays.clear();
+  for (size_t i = 0; i < executable.program().results().size(); ++i) {
+    arrays.push_back(run[i]);
+  }
+  return seconds;
+}
+
+}  // namespace
+
+absl::StatusOr<ProbeTime> TimeProbe(const Client& client, const Probe& probe,
+                                    double seconds) {
+  std::vector<Ref<Buffer>> arrays;
+  SLUICE_ASSIGN_OR_RETURN(const auto filling, client.Load(Filling(probe)));
+  SLUICE_RETURN_IF_ERROR(TimeRun(*filling, arrays).status());
+  for (int64_t trips = 1;;) {
+    SLUICE_ASSIGN_OR_RETURN(const auto loop,
+                            client.Load(Looping(probe, trips)));
+    const Timer timer = [&] { return TimeRun(*loop, arrays); };
+    SLUICE_ASSIGN_OR_RETURN(std::vector<double> median,
+                            InterleavedMedians(1, {timer}));
+    if (median[0] < seconds / 2) {
+      trips *= static_cast<int64_t>(std::min(seconds / median[0], 100.0));
+      continue;
+    }
+    SLUICE_ASSIGN_OR_RETURN(median, InterleavedMedians(kProbeRounds, {timer}));
+    return ProbeTime{loop->program(), trips, median[0]};
+  }
+}
+
+}  // namespace sluice::tools
