@@ -66,7 +66,6 @@ void AddUnsupportedSlots(PJRT_Api& api) {
   SLUICE_UNSUPPORTED(Event_Create);
   SLUICE_UNSUPPORTED(Event_Set);
   SLUICE_UNSUPPORTED(Executable_GetCompileOptions);
-  SLUICE_UNSUPPORTED(Executable_GetCostAnalysis);
   SLUICE_UNSUPPORTED(ExecuteContext_Create);
   SLUICE_UNSUPPORTED(ExecuteContext_Destroy);
   SLUICE_UNSUPPORTED(TopologyDescription_Attributes);

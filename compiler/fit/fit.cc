@@ -21,10 +21,6 @@
 namespace sluice::compiler {
 namespace {
 
-// A plan leaves this much for the scalars that a caller holds from earlier
-// runs, such as the last loss.
-constexpr double kSpareBytes = 1024;
-
 // The number of its dump, which comes after those of the passes.
 constexpr int kDumpNumber = 99;
 
@@ -58,6 +54,7 @@ Plan WithoutPlanning(const Problem& problem, CompileOptions options,
   Plan plan = {problem.computation};
   plan.computation.graph = DeepCopy(*problem.computation.graph);
   options.memory_budget = budget;
+  options.fit.reset();
   RunPasses(plan.computation, options);
   plan.Measure();
   plan.report.parameters.resize(plan.computation.parameters.size());
@@ -85,15 +82,15 @@ FitReport Fit(Computation& computation, const CompileOptions& options) {
   Plan plan = WithoutPlanning(problem, options, fit.device_bytes);
   const double unplanned = plan.device_bytes;
   if (unplanned > budget) {
-    plan = SearchForPlan(problem, budget - kSpareBytes);
-    if (plan.device_bytes + kSpareBytes > budget) {
+    plan = SearchForPlan(problem, budget);
+    if (plan.device_bytes > budget) {
       throw Refusal(
           absl::StatusCode::kResourceExhausted,
           absl::StrCat("'", computation.name, "' cannot fit in ",
                        fit.device_bytes,
                        " bytes of device memory. The least that works is ",
                        static_cast<uint64_t>(std::min(
-                           unplanned, plan.device_bytes + kSpareBytes)),
+                           unplanned, plan.device_bytes)),
                        " bytes, and what sets it is ", plan.largest_step));
     }
     Inspect(plan.computation, options, kDumpNumber, "fit");

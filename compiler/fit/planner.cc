@@ -80,9 +80,11 @@ std::vector<bool> FindWindowedParameters(const Graph& graph,
 std::string Describe(const PlanStep& step) {
   const Node* node = step.node();
   const auto shapes = [](const auto& values) {
-    return absl::StrJoin(values, ", ", [](std::string* text, const auto& x) {
-      absl::StrAppend(text, x.tensor.shape());
-    });
+    std::vector<std::string> texts;
+    for (const auto& x : values) {
+      if (x.tensor.rank() > 0) texts.push_back(x.tensor.shape().ToString());
+    }
+    return absl::StrJoin(texts, ", ");
   };
   return absl::StrCat(node == nullptr ? "a copy"
                                       : absl::StrCat("the ", node->kind_name(),
@@ -94,7 +96,7 @@ std::string Describe(const PlanStep& step) {
 }  // namespace
 
 void Plan::Measure() {
-  device_bytes =
+  device_bytes = held_bytes +
       MemoryModel(AssignBuffers(computation)).PeakBytes(MemoryKind::kDevice);
 }
 
@@ -121,10 +123,12 @@ Planner::Planner(const Problem& problem, double scale, double budget,
     if (node->Is<WhileOp>()) bodies[node.get()] = DeepCopy(*node->regions[0]);
   }
   RunPasses(pieces_, {.memory_budget = static_cast<size_t>(scale),
-                      .verify = problem.verifies});
+                      .fit = FitOptions(),
+ .verify = problem.verifies});
 
   steps_ = ListSteps(pieces_, cut.result_of_piece, problem.machine);
   DescribePorts();
+  PlaceLooseResults(budget);
   for (PlanStep& step : steps_.steps) {
     const auto body = bodies.find(step.node());
     if (body != bodies.end()) Open(step, *body->second, budget, plan_body);
@@ -153,6 +157,25 @@ void Planner::DescribePorts() {
     PlanResult& fed = steps_.results[result];
     fed.feeds = static_cast<int>(parameter);
     if (original.parameters[parameter].donatable) fed.donor = fed.feeds;
+  }
+}
+
+// A result that feeds nothing outlives the run, and would crowd out the next
+// step. So only the smallest stay on the device.
+void Planner::PlaceLooseResults(double budget) {
+  constexpr double kShareForLooseResults = 1. / 64;
+  std::vector<std::pair<double, size_t>> loose;
+  for (size_t i = 0; i < steps_.results.size(); ++i) {
+    const PlanResult& result = steps_.results[i];
+    if (result.feeds != kNone || result.must_be_on_device.has_value()) continue;
+    loose.emplace_back(BytesOf(problem_.computation.graph->results[i]), i);
+  }
+  std::ranges::sort(loose);
+  for (const auto& [bytes, i] : loose) {
+    const bool stays = bytes <= kTinyBytes ||
+                       held_bytes_ + bytes <= kShareForLooseResults * budget;
+    steps_.results[i].must_be_on_device = stays;
+    if (stays) held_bytes_ += bytes;
   }
 }
 
@@ -237,6 +260,7 @@ Plan Planner::Make(const Recipe& recipe, double limit) const {
   Plan plan = {.computation = std::move(written.computation),
                .report = Summarise(steps, std::move(written.traffic)),
                .live_bytes = residency.profile.Peak(),
+.held_bytes = held_bytes_,
                .largest_step = "its arguments and results"};
   plan.report.prediction = PredictTime(plan.computation, machine);
   if (residency.largest_step != kNone) {

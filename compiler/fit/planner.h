@@ -43,7 +43,10 @@ struct Plan {
 
   // The most that is live on the device at once, by the planner's own count.
   double live_bytes = 0;
-  // What a run holds there, once Measure has packed the arena.
+  // The results on the device that feed nothing, such as a loss. A caller
+  // usually still has the last run's.
+  double held_bytes = 0;
+  // Those, and what a run holds there, once Measure has packed the arena.
   double device_bytes = 0;
   std::string largest_step;  // In words.
 
@@ -75,6 +78,7 @@ class Planner {
   };
 
   void DescribePorts();
+  void PlaceLooseResults(double budget);
   void Open(PlanStep& loop, const Graph& body, double budget,
             const PlanBody& plan_body);
   FitReport Summarise(const Steps& steps,
@@ -85,6 +89,7 @@ class Planner {
   Computation pieces_;  // After all passes. The steps point into it.
   std::deque<OpenedLoop> loops_;
   Steps steps_;
+  double held_bytes_ = 0;
   std::optional<Recomputation> recomputation_;
 };
 

@@ -104,11 +104,11 @@ struct Draft {
   double work = 0;
 };
 
-Instructions FuseGraph(const Graph& graph);
+Instructions FuseGraph(const Graph& graph, bool is_for_planner);
 
 class Fuser {
  public:
-  explicit Fuser(const Graph& graph) : graph_(graph) {}
+  Fuser(const Graph& graph, bool is_for_planner) : graph_(graph), is_for_planner_(is_for_planner) {}
 
   Instructions Run() {
     for (const auto& node : graph_.nodes) GatherFacts(*node);
@@ -227,8 +227,24 @@ class Fuser {
       const Draft& kernel = *drafts_[demand.kernel];
       // The node's operands would take the place of the node itself.
       return kernel.operations < kMostOperations &&
-             kernel.operands.size() + node.operands.size() <= kMostInputs + 1;
+             kernel.operands.size() + node.operands.size() <= kMostInputs + 1 &&
+             !(is_for_planner_ && NeedsManyLargeInputs(kernel, node));
     });
+  }
+
+  // Whether the kernel would, if it took in the node. All of a kernel's inputs
+  // have to be on the device at once.
+  bool NeedsManyLargeInputs(const Draft& kernel, Node& node) const {
+    constexpr int kMostLargeInputs = 6;
+    constexpr double kLargeInput = 4096;
+    const double least = std::max(
+        kLargeInput, static_cast<double>(IterationsOf(*kernel.instruction.node)) / 2);
+    const auto is_large = [&](Tensor x) { return facts_.at(x).reads >= least; };
+    const auto added = std::ranges::count_if(node.operands, [&](Tensor x) {
+      return is_large(x) && !kernel.operands.contains(x);
+    });
+    return added > 1 &&
+           std::ranges::count_if(kernel.operands, is_large) + added - 1 > kMostLargeInputs;
   }
 
   bool IsWorthInlining(Node& node) const {
@@ -290,7 +306,7 @@ class Fuser {
         Draft{{action, &node, node.operands, node.results()}});
     if (!node.Is<WhileOp, CaseOp>()) return;
     for (const auto& region : node.regions) {
-      draft.instruction.regions.push_back(FuseGraph(*region));
+      draft.instruction.regions.push_back(FuseGraph(*region, is_for_planner_));
     }
   }
 
@@ -372,17 +388,18 @@ class Fuser {
   }
 
   const Graph& graph_;
+  const bool is_for_planner_;
   absl::flat_hash_map<Tensor, ValueFacts> facts_;  // GatherFacts adds each key.
   std::vector<std::optional<Draft>> drafts_;       // By the node's position.
   absl::flat_hash_map<std::tuple<int, const Node*, size_t>, int> indexings_;
 };
 
-Instructions FuseGraph(const Graph& graph) { return Fuser(graph).Run(); }
+Instructions FuseGraph(const Graph& graph, bool is_for_planner) { return Fuser(graph, is_for_planner).Run(); }
 
 }  // namespace
 
 void Fuse(Computation& computation, const CompileOptions& options) {
-  computation.instructions = FuseGraph(*computation.graph);
+  computation.instructions = FuseGraph(*computation.graph, options.fit.has_value());
 }
 
 }  // namespace sluice::compiler

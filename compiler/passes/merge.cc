@@ -61,11 +61,24 @@ bool CombinesParts(const Instruction& kernel) {
   });
 }
 
+// Whether the two have only a few numbers in common, and one reads much more.
+// Apart, each can run while its own arrays happen to be on the device.
+bool TiesLargeArray(const Instruction& first, const Instruction& second,
+                    size_t common_bytes) {
+  constexpr size_t kFewBytes = 256;
+  constexpr size_t kManyBytes = 4096;
+  const auto is_large = [](Tensor x) {
+    return x.shape().host_byte_size() > kManyBytes;
+  };
+  return common_bytes <= kFewBytes && (std::ranges::any_of(first.inputs, is_large) ||
+                                       std::ranges::any_of(second.inputs, is_large));
+}
+
 class KernelMerger {
  public:
   KernelMerger(const Graph& graph, const Instructions& instructions,
-               bool is_in_region)
-      : is_in_region_(is_in_region) {
+               bool is_in_region, bool is_for_planner)
+      : is_in_region_(is_in_region), is_for_planner_(is_for_planner) {
     for (const Tensor& result : graph.results) ++readers_[result];
     for (const Instruction& instruction : instructions)
       CountReads(instruction, 1);
@@ -99,6 +112,7 @@ class KernelMerger {
       const size_t bytes = BytesInCommon(merged_[i], kernel);
       const bool are_twins =
           back == 1 && CombinesParts(merged_[i]) && CombinesParts(kernel);
+      if (is_for_planner_ && TiesLargeArray(merged_[i], kernel, bytes)) continue;
       if (bytes > 0 || are_twins) partners.emplace_back(bytes, i);
     }
     std::ranges::sort(partners, std::greater());
@@ -151,17 +165,18 @@ class KernelMerger {
   }
 
   const bool is_in_region_;
+  const bool is_for_planner_;
   Instructions merged_;
   absl::flat_hash_map<Tensor, int> readers_;
 };
 
 void MergeInGraph(const Graph& graph, Instructions& instructions,
-                  bool is_in_region) {
-  KernelMerger merger(graph, instructions, is_in_region);
+                  bool is_in_region, bool is_for_planner) {
+  KernelMerger merger(graph, instructions, is_in_region, is_for_planner);
   for (Instruction& instruction : instructions) {
     for (size_t i = 0; i < instruction.regions.size(); ++i) {
       MergeInGraph(*instruction.node->regions[i], instruction.regions[i],
-                   /*is_in_region=*/true);
+                   /*is_in_region=*/true, is_for_planner);
     }
     merger.Append(std::move(instruction));
   }
@@ -172,7 +187,7 @@ void MergeInGraph(const Graph& graph, Instructions& instructions,
 
 void MergeKernels(Computation& computation, const CompileOptions& options) {
   MergeInGraph(*computation.graph, *computation.instructions,
-               /*is_in_region=*/false);
+               /*is_in_region=*/false, options.fit.has_value());
 }
 
 }  // namespace sluice::compiler

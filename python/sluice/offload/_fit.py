@@ -30,16 +30,20 @@ class BudgetError(ValueError):
 class _Compiled:
     """A step for arguments of one kind, with the places that its plan chose."""
 
-    def __init__(self, trace: Trace, request: dict[str, Any]) -> None:
+    def __init__(
+        self, trace: Trace, budget: int, machine: str, resident: list[int]
+    ) -> None:
         self.trace = trace
         tokens = _private.count_tokens(trace.lowered)
-        request |= {
+        request = {
+            "device_bytes": budget,
+            "machine": machine,
             "feeds": [
                 {"result": tokens + result, "parameter": tokens + parameter}
                 for result, parameter in trace.feeds.items()
             ],
             "resident_parameters": [
-                tokens + i for i in request["resident_parameters"]
+                tokens + i for i in resident
             ],
             "parameter_names": list(map(name_of, trace.parameter_paths)),
             "result_names": [
@@ -58,7 +62,7 @@ class _Compiled:
         report = json.loads(compiled.cost_analysis()["sluice_plan"])
         for ports in ("parameters", "results"):
             report[ports] = report[ports][tokens:]
-        self.plan = Plan.from_report(report, trace, request["device_bytes"])
+        self.plan = Plan.from_report(report, trace, budget)
         self.places, results = (
             [devices.sharding(trace.device, p["memory"]) for p in report[ports]]
             for ports in ("parameters", "results")
@@ -145,27 +149,26 @@ class Step[Result]:
                 trace = Trace(
                     self._function, arguments, self._donate_argnums, device
                 )
-                request = self._request(trace, arguments)
-                self._compiled[key] = _Compiled(trace, request)
+                self._compiled[key] = self._plan(trace, arguments)
             return self._compiled[key]
 
-    def _request(self, trace: Trace, arguments: Arguments) -> dict[str, Any]:
-        budget, resident = self._budget, []
+    def _plan(self, trace: Trace, arguments: Arguments) -> _Compiled:
+        arrays = arguments.arrays + trace.constants
+        there = devices.find_resident(arrays, trace.device)
+        budget = self._budget
         if budget is None:
-            # What is on the device already counts as room. Of that, only what
-            # is donated can leave it.
-            arrays = arguments.arrays + trace.constants
-            there = devices.find_resident(arrays, trace.device)
-            budget = devices.bytes_free(trace.device)
-            budget += sum(
-                {id(arrays[i]): arrays[i].nbytes for i in there}.values()
-            )
-            resident = [i for i in there if i not in trace.donated]
-        return {
-            "device_bytes": budget,
-            "machine": self._machine or devices.default_machine(trace.device),
-            "resident_parameters": resident,
-        }
+            sizes = {id(arrays[i]): arrays[i].nbytes for i in there}
+            budget = devices.bytes_free(trace.device) + sum(sizes.values())
+        machine = self._machine or devices.default_machine(trace.device)
+        # What the caller keeps on the device takes its room there whatever the
+        # plan says. Only if that leaves too little does the step use copies.
+        resident = [i for i in there if i not in trace.donated]
+        try:
+            return _Compiled(trace, budget, machine, resident)
+        except BudgetError:
+            if not resident or self._budget is None:
+                raise
+        return _Compiled(trace, budget, machine, [])
 
 
 def fit[Result](
