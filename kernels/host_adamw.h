@@ -6,13 +6,14 @@
 // then a bf16 copy of the weights for each gradient of that type.
 //
 // `sluice.adamw_updates` says what to add to weights that its caller owns. Of n
-// arrays, m have bf16 weights and gradients, and the others f32 gradients. Its
-// state is n means and n mean squares, m master weights, all f32, and the m
-// bf16 weights that the last updates should have made. Its arguments are that
-// state, the n gradients, the m bf16 weights and the settings. Its results are
-// the state again, best in place, and n updates of the gradients' types. A bf16
-// weight that is not the expected one replaces its master. An f32 update leaves
-// the weight decay out, so that those weights need not come to the host.
+// arrays, m have narrow weights and gradients, in bf16 or f16, and the others
+// f32 gradients. Its state is n means, each f32 or bf16; n mean squares and m
+// master weights, all f32; and the m narrow weights that the last updates
+// should have made. Its arguments are that state, the n gradients, the m narrow
+// weights and the settings. Its results are the state again and n updates of
+// the gradients' types, all best in place. A narrow weight that is not the
+// expected one replaces its master. An f32 update leaves the weight decay out,
+// so that those weights need not come to the host.
 //
 // The settings are the learning rate, the two rates of forgetting (1 - beta),
 // epsilon, the two bias corrections (1 - beta^step), and each array's weight

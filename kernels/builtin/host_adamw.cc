@@ -22,6 +22,7 @@ namespace {
 
 using enum ElementType;
 using internal::Bf16Codec;
+using internal::F16Codec;
 using F32Codec = internal::PlainCodec<float>;
 
 enum Setting : uint8_t {
@@ -56,27 +57,30 @@ SLUICE_KERNEL_INLINE float NumberOf(const KernelArgs& args, Number which) {
 }
 
 // Updates both moments, and returns how far Adam lowers the weight.
-template <typename Codec>
+// The codecs are those of the gradient and of the mean.
+template <typename Codec, typename MeanCodec>
 SLUICE_KERNEL_INLINE float Step(const KernelArgs& args, int64_t i) {
   const float gradient =
       Codec::Widen(args.operand<const typename Codec::Stored>(kGradient)[i]);
-  const auto blend = [&](Operand moment, Number share, float news) {
-    float& value = args.operand<float>(moment)[i];
+  const auto blend = [&](float value, Number share, float news) {
     const float forget = NumberOf(args, share);
-    return value = (1 - forget) * value + forget * news;
+    return (1 - forget) * value + forget * news;
   };
-  const float mean = blend(kMean, kOfMean, gradient);
-  const float square = blend(kSquare, kOfSquare, gradient * gradient);
+  auto& stored_mean = args.operand<typename MeanCodec::Stored>(kMean)[i];
+  const float mean = blend(MeanCodec::Widen(stored_mean), kOfMean, gradient);
+  stored_mean = MeanCodec::Narrow(mean);
+  float& square = args.operand<float>(kSquare)[i];
+  square = blend(square, kOfSquare, gradient * gradient);
   return NumberOf(args, kOfStep) * mean /
          (std::sqrt(square) + NumberOf(args, kFloor));
 }
 
-template <typename Codec>
+template <typename Codec, typename MeanCodec = F32Codec>
 SLUICE_KERNEL_INLINE float StepMaster(const KernelArgs& args, int64_t i,
                                       float master) {
   return args.operand<float>(kMaster)[i] =
-             master -
-             (Step<Codec>(args, i) + NumberOf(args, kOfWeight) * master);
+             master - (Step<Codec, MeanCodec>(args, i) +
+                       NumberOf(args, kOfWeight) * master);
 }
 
 struct WideWeights {
@@ -92,24 +96,37 @@ struct NarrowWeights {
   }
 };
 
+// In these two, an update may overwrite its gradient.
+
+template <typename MeanCodec>
 struct WideUpdates {
   SLUICE_KERNEL_INLINE static void Run(const KernelArgs& args, int64_t i) {
-    args.operand<float>(kOutput)[i] = -Step<F32Codec>(args, i);
+    args.operand<float>(kOutput)[i] = -Step<F32Codec, MeanCodec>(args, i);
   }
 };
 
+template <typename Codec, typename MeanCodec>
 struct NarrowUpdates {
   SLUICE_KERNEL_INLINE static void Run(const KernelArgs& args, int64_t i) {
     uint16_t& expected = args.operand<uint16_t>(kExpected)[i];
-    const float weight = Bf16Codec::Widen(args.operand<uint16_t>(kWeight)[i]);
+    const float weight = Codec::Widen(args.operand<uint16_t>(kWeight)[i]);
     const float kept = args.operand<float>(kMaster)[i];
-    const float master = StepMaster<Bf16Codec>(
-        args, i, weight == Bf16Codec::Widen(expected) ? kept : weight);
-    const uint16_t update = Bf16Codec::Narrow(master - weight);
+    const float master = StepMaster<Codec, MeanCodec>(
+        args, i, weight == Codec::Widen(expected) ? kept : weight);
+    const uint16_t update = Codec::Narrow(master - weight);
     args.operand<uint16_t>(kOutput)[i] = update;
-    expected = Bf16Codec::Narrow(weight + Bf16Codec::Widen(update));
+    expected = Codec::Narrow(weight + Codec::Widen(update));
   }
 };
+
+template <typename MeanCodec>
+HostKernel UpdatesKernel(ElementType gradient) {
+  if (gradient == kBF16)
+    return HostKernelOf<NarrowUpdates<Bf16Codec, MeanCodec>>();
+  if (gradient == kF16)
+    return HostKernelOf<NarrowUpdates<F16Codec, MeanCodec>>();
+  return HostKernelOf<WideUpdates<MeanCodec>>();
+}
 
 // One array's kernel, and where its operands lie in a call. One that is both an
 // argument and a result has the same position among each.
@@ -164,21 +181,25 @@ absl::StatusOr<std::vector<Array>> ArraysOfUpdates(const HostSignature& given) {
   // Two thirds of the arguments are the state, and the updates follow it.
   const size_t state = given.arguments.size() / 3 * 2;
   const size_t count = std::max(given.results.size(), state) - state;
-  std::vector<Shape> wide, gradients, masters, narrow;
+  std::vector<Shape> means, wide, gradients, masters, narrow;
   std::vector<Array> arrays;
   for (size_t i = 0; i < count; ++i) {
     const Shape& update = given.results[state + i];
-    Array& array =
-        arrays.emplace_back(Array{.kernel = HostKernelOf<WideUpdates>(),
-                                  .size = update.element_count(),
-                                  .state = {{kMean, i}, {kSquare, count + i}},
-                                  .arguments = {{kGradient, state + i}},
-                                  .output = state + i});
+    const ElementType type = update.element_type();
+    const bool has_narrow_mean = IsNarrow(given.results[i]);
+    Array& array = arrays.emplace_back(
+        Array{.kernel = has_narrow_mean ? UpdatesKernel<Bf16Codec>(type)
+                                        : UpdatesKernel<F32Codec>(type),
+              .size = update.element_count(),
+              .state = {{kMean, i}, {kSquare, count + i}},
+              .arguments = {{kGradient, state + i}},
+              .output = state + i});
     wide.push_back(As(kF32, update));
-    gradients.push_back(IsNarrow(update) ? update : wide.back());
-    if (!IsNarrow(update)) continue;
+    means.push_back(As(has_narrow_mean ? kBF16 : kF32, update));
+    const bool has_master = type == kBF16 || type == kF16;
+    gradients.push_back(has_master ? update : wide.back());
+    if (!has_master) continue;
     const size_t j = narrow.size();
-    array.kernel = HostKernelOf<NarrowUpdates>();
     array.state.emplace_back(kMaster, 2 * count + j);
     array.state.emplace_back(kExpected, state / 2 + count + j);
     array.arguments.emplace_back(kWeight, state + count + j);
@@ -186,7 +207,7 @@ absl::StatusOr<std::vector<Array>> ArraysOfUpdates(const HostSignature& given) {
     narrow.push_back(update);
   }
   HostSignature expected;
-  for (const auto* shapes : {&wide, &wide, &masters, &narrow, &gradients}) {
+  for (const auto* shapes : {&means, &wide, &masters, &narrow, &gradients}) {
     std::ranges::copy(*shapes, std::back_inserter(expected.results));
   }
   expected.arguments = expected.results;
@@ -233,7 +254,8 @@ class AdamW final : public HostOffloadingExecutable {
     for (const auto& [operand, i] : array.state) {
       const auto* from = static_cast<const char*>(call.arguments[i].data());
       auto* to = static_cast<char*>(call.results[i].data());
-      const int64_t width = operand == kExpected ? 2 : 4;
+      const int64_t width =
+          call.results[i].shape().element_type() == kF32 ? 4 : 2;
       if (from != to) {
         std::copy(from + width * part.begin, from + width * part.end,
                   to + width * part.begin);
