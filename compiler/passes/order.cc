@@ -62,6 +62,7 @@ struct Task {
   std::vector<int> users;
   int unmet_needs = 0;
   Urgency urgency = Urgency::kInOrder;
+  int feeds = 0;       // Of a feed, the first urgent task that it leads to.
   Tensors overwrites;  // The arrays whose memory it would like to take over.
   bool is_appended = false;
 };
@@ -109,9 +110,11 @@ class Sorter {
   }
 
  private:
-  // The rank makes calls finish in the order in which they started.
+  // The rank makes calls finish in the order in which they started. It also
+  // sends one feed's result on its way before the next feed takes memory.
   void MakeReady(int i, Urgency urgency) {
-    const size_t rank = urgency == Urgency::kLast ? order_.size() : 0;
+    size_t rank = urgency == Urgency::kLast ? order_.size() : 0;
+    if (urgency == Urgency::kAtOnce) rank = tasks_[i].feeds;
     ready_.emplace(urgency, rank, i);
   }
 
@@ -181,6 +184,12 @@ class Sorter {
                           ? distance[nearest]
                           : std::min(kNoFeed, distance[furthest] +
                                                   (action == Action::kKernel));
+        task.feeds = static_cast<int>(tasks_.size());
+        for (const int user : task.users) {
+          if (distance[user] == kNoFeed) continue;
+          task.feeds = std::min(
+              task.feeds, distance[user] == 0 ? user : tasks_[user].feeds);
+        }
         if (distance[i] < kNoFeed && task.urgency == Urgency::kInOrder) {
           task.urgency = Urgency::kAtOnce;
         }

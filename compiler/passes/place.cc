@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <ranges>
 #include <utility>
 #include <vector>
@@ -11,17 +10,15 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "sluice/compiler/ir/views.h"
+#include "sluice/compiler/passes/graph_edits.h"
+#include "sluice/compiler/passes/host_work.h"
+#include "sluice/compiler/passes/in_place_calls.h"
+#include "sluice/compiler/passes/trailing_calls.h"
 
 namespace sluice::compiler {
 namespace {
 
 using enum MemoryKind;
-
-Tensor Append(Graph& graph, Node node) {
-  node.graph = &graph;
-  return {
-      graph.nodes.emplace_back(std::make_unique<Node>(std::move(node))).get()};
-}
 
 Node TransferOf(Tensor x, MemoryKind kind) {
   return {.op = TransferOp{},
@@ -29,31 +26,6 @@ Node TransferOf(Tensor x, MemoryKind kind) {
           .shapes = {x.shape()},
           .memory = {kind},
           .label = x.node->label};
-}
-
-// Whether the node is a dynamic slice, or an update of one, that the runtime
-// can do across the link.
-bool MovesWindow(const Node& node) {
-  constexpr int kMostDimensions = 6;
-  const bool updates =
-      node.Is<UpdateOp>() && node.As<UpdateOp>().kind == UpdateKind::kWindow;
-  if (!updates && !node.Is<ViewOp>()) return false;
-  const Tensor array = node.operands[0];
-  const Dims window =
-      updates ? node.operands[1].dims() : DimsOf(node.shapes[0]);
-  const Dims axes = Range(0, array.rank());
-  if (axes.empty() || axes.size() > kMostDimensions ||
-      node.view_map()->offset_axes != axes || window.size() != axes.size()) {
-    return false;
-  }
-  const Shape start(node.operands.back().type() == ElementType::kS64
-                        ? ElementType::kS64
-                        : ElementType::kS32,
-                    {});
-  return !IsPacked(array.type()) && std::ranges::all_of(axes, [&](int64_t i) {
-    return (window[i] == 1 || node.view_map()->axes[i] == i) &&
-           node.operands[(updates ? 2 : 1) + i].shape() == start;
-  });
 }
 
 // A host call's result stays on the host unless something wants it elsewhere.
@@ -159,6 +131,11 @@ class CopyInserter {
     Tensors& operands = node.operands;
     size_t settled = 0;  // The operands after these go to the device.
     if (node.Is<TransferOp>()) {
+      // What has come from there need not be copied back.
+      if (node.memory[0] != kDevice && operands[0].node->Is<TransferOp>() &&
+          operands[0].node->operands[0].memory() == node.memory[0]) {
+        operands[0] = operands[0].node->operands[0];
+      }
       if (operands[0].memory() == node.memory[0])
         replaced_[{&node}] = operands[0];
       settled = operands.size();
@@ -222,7 +199,7 @@ class CopyInserter {
   Tensor CopyIn(MemoryKind kind, Tensor x) {
     if (x.memory() == kind) return x;
     const auto [copy, is_new] = copies_.try_emplace({x, kind});
-    if (is_new) copy->second = Append(graph_, TransferOf(x, kind));
+    if (is_new) copy->second = AppendNode(graph_, TransferOf(x, kind));
     return copy->second;
   }
 
@@ -237,7 +214,7 @@ class CopyInserter {
     Node reshape = *x.node;
     reshape.operands = {x.node->operands[0].node->operands[0]};
     reshape.memory = {reshape.operands[0].memory()};
-    return Append(graph_, std::move(reshape));
+    return AppendNode(graph_, std::move(reshape));
   }
 
   Graph& graph_;
@@ -247,8 +224,32 @@ class CopyInserter {
 
 }  // namespace
 
+bool MovesWindow(const Node& node) {
+  constexpr int kMostDimensions = 6;
+  const bool updates =
+      node.Is<UpdateOp>() && node.As<UpdateOp>().kind == UpdateKind::kWindow;
+  if (!updates && !node.Is<ViewOp>()) return false;
+  const Tensor array = node.operands[0];
+  const Dims window =
+      updates ? node.operands[1].dims() : DimsOf(node.shapes[0]);
+  const Dims axes = Range(0, array.rank());
+  if (axes.empty() || axes.size() > kMostDimensions ||
+      node.view_map()->offset_axes != axes || window.size() != axes.size()) {
+    return false;
+  }
+  const Shape start(node.operands.back().type() == ElementType::kS64
+                        ? ElementType::kS64
+                        : ElementType::kS32,
+                    {});
+  return !IsPacked(array.type()) && std::ranges::all_of(axes, [&](int64_t i) {
+    return (window[i] == 1 || node.view_map()->axes[i] == i) &&
+           node.operands[(updates ? 2 : 1) + i].shape() == start;
+  });
+}
+
 void Place(Computation& computation, const CompileOptions& options) {
   Graph& graph = *computation.graph;
+  LetHostCallsTrail(graph);
   for (size_t i = 0; i < computation.parameters.size(); ++i) {
     graph.parameters[i].node->memory = {computation.parameters[i].memory_kind};
   }
@@ -257,11 +258,17 @@ void Place(Computation& computation, const CompileOptions& options) {
   std::vector<MemoryKind> results;
   for (size_t i = 0; i < computation.results.size(); ++i) {
     results.push_back(computation.results[i].memory_kind);
-    graph.results[i] = Append(graph, TransferOf(graph.results[i], results[i]));
+    graph.results[i] =
+        AppendNode(graph, TransferOf(graph.results[i], results[i]));
   }
   PlaceHostResults(graph);
   InferMemory(graph);
+  if (MoveWorkToHost(graph)) {
+    PlaceHostResults(graph);
+    InferMemory(graph);
+  }
   CopyInserter(graph).Run(results);
+  UpdateHostArraysInPlace(computation);
   computation.is_placed = true;
 }
 

@@ -1,0 +1,38 @@
+// Small edits and queries, for passes that change a finished graph.
+
+#ifndef SLUICE_COMPILER_PASSES_GRAPH_EDITS_H_
+#define SLUICE_COMPILER_PASSES_GRAPH_EDITS_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "sluice/compiler/ir/graph.h"
+
+namespace sluice::compiler {
+
+// What stands for each value of one graph in another.
+using TensorMap = absl::flat_hash_map<Tensor, Tensor>;
+
+// Adds the node at the end of the graph, and returns its first result.
+Tensor AppendNode(Graph& graph, Node node);
+
+// Adds a parameter like `x`, which stands for that operand of the graph's
+// owner.
+Tensor AppendParameter(Graph& graph, Tensor x, size_t operand);
+
+// Adds a copy of `node` with regions of its own. `values` has its operands, and
+// gets its results.
+void AppendCopy(Graph& graph, Node& node, TensorMap& values);
+
+// The nodes that read each value, once for each read. A null one stands for the
+// results of the graph.
+using Users = absl::flat_hash_map<Tensor, std::vector<Node*>>;
+Users UsersIn(const Graph& graph);
+
+// Has the graph's nodes and results read the replacements instead.
+void ReplaceUses(Graph& graph, const TensorMap& replacements);
+
+}  // namespace sluice::compiler
+
+#endif  // SLUICE_COMPILER_PASSES_GRAPH_EDITS_H_
