@@ -5,6 +5,7 @@ reported once, and clearly.
 """
 
 import dataclasses
+import functools
 import importlib
 from collections.abc import Callable
 from typing import Any
@@ -23,6 +24,24 @@ def _find(module: str, name: str) -> Any:
             f"jax._src.{module}.{name}. It is tested with JAX "
             f"{' and '.join(TESTED_VERSIONS)}."
         ) from error
+
+
+is_eager = _find("core", "trace_state_clean")
+memory_spaces_in = _find("interpreters.pxla", "jaxpr_transfer_mem_kinds")
+shardings_in = _find("dispatch", "get_intermediate_shardings")
+
+
+def wrap_lowering(wrapper: Callable[..., object]) -> None:
+    """Every `jit` is lowered through one function, which `wrapper` gets first."""
+    name = "lower_sharding_computation"
+    wrapped = functools.partial(wrapper, _find("interpreters.pxla", name))
+    vars(importlib.import_module("jax._src.interpreters.pxla"))[name] = wrapped
+
+
+def wrap_out_info(wrapper: Callable[..., object]) -> None:
+    """`jax.eval_shape` reads one property, whose getter `wrapper` gets first."""
+    traced = _find("stages", "Traced")
+    traced.out_info = property(functools.partial(wrapper, traced.out_info.fget))
 
 
 IO_EFFECT = _find("callback", "_IOEffect")
