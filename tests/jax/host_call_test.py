@@ -180,3 +180,22 @@ def test_state_is_changed_in_place_and_copied_only_if_still_needed(dump):
     assert dump.thunks(step) == ["host_execute_start", "host_execute_done"]
     with pytest.raises(ValueError, match="with in_place=1, that many"):
         host_call(accumulate, VECTOR, VALUES[:2], in_place=1)
+
+
+def test_calls_for_a_scans_output_overlap_each_other_and_the_next_passes(dump):
+    pair = threading.Barrier(2, timeout=PATIENCE)
+
+    def meet(x, out):
+        pair.wait()
+        out[...] = x
+
+    def logged(x):
+        return jax.lax.scan(
+            lambda x, _: (x @ x, host_call(meet, x, x)), x, length=6
+        )[1]
+
+    shift = np.float32([[1, 1], [0, 1]])
+    same(jax.jit(logged)(shift)[:, 0, 1], np.float32([1, 2, 4, 8, 16, 32]))
+    halves = ["loop/host_execute_start", "loop/host_execute_done"]
+    body = [t for t in dump.thunks(logged) if t in (*halves, "loop/gemm")]
+    assert body == [halves[0]] * 2 + ["loop/gemm"] * 2 + [halves[1]] * 2

@@ -109,9 +109,12 @@ def test_native_adamw_is_optax_adamw():
     assert kinds(state) == {"pinned_host"}
 
 
-def test_master_weights_keep_steps_that_bf16_would_lose():
-    optimizer = offload.adamw(1e-3, weight_decay=0)
-    weights = jnp.asarray(np.ones(3, jnp.bfloat16))
+@pytest.mark.parametrize(
+    ("dtype", "rate"), [(jnp.bfloat16, 1e-3), (jnp.float16, 1e-4)]
+)
+def test_master_weights_keep_steps_that_narrow_ones_would_lose(dtype, rate):
+    optimizer = offload.adamw(rate, weight_decay=0)
+    weights = jnp.asarray(np.ones(3, dtype))
     state = optimizer.init(weights)
 
     @jax.jit
@@ -123,8 +126,8 @@ def test_master_weights_keep_steps_that_bf16_would_lose():
 
     for _ in range(20):
         weights, state = lower(weights, state)
-    close(state.master, np.full(3, 0.98))
-    same(weights, np.full(3, 0.98, jnp.bfloat16))
+    close(state.master, np.full(3, 1 - 20 * rate))
+    same(weights, np.full(3, 1 - 20 * rate, dtype))
 
 
 def descend(optimizer, platform, weights, steps, meddle=lambda w, _: w):
@@ -170,6 +173,99 @@ def test_native_adamw_trains_like_optax_in_any_chain_and_loop(make, meddle):
     close(actual["wide"], expected["wide"])
     # Optax keeps even the moments of these in bf16.
     close(actual["narrow"], expected["narrow"], 0.04)
+
+
+def wrapped_adamw(learning_rate):
+    return offload.optimizer(optax.adamw(learning_rate))
+
+
+@pytest.mark.parametrize("adamw", [offload.adamw, wrapped_adamw])
+def test_accumulation_around_injected_settings(adamw):
+    def make(adamw):
+        rate = optax.linear_schedule(0.2, 0.1, 3)
+        return optax.MultiSteps(optax.inject_hyperparams(adamw)(rate), 2)
+
+    weights = {"array": noise(40), "scalar": np.float32(1)}
+    actual, state = descend(make(adamw), "sluice", weights, 8)
+    agree(actual, descend(make(optax.adamw), "cpu", weights, 8)[0])
+    assert kinds(state.inner_opt_state) == {"pinned_host"}
+
+
+def test_the_mean_may_be_kept_in_bf16():
+    settings = {"learning_rate": 0.1, "b1": 0.75, "mu_dtype": jnp.bfloat16}
+    actual, state = descend(offload.adamw(**settings), "sluice", MIXED, 6)
+    expected, (moments, *_) = descend(optax.adamw(**settings), "cpu", MIXED, 6)
+    assert state.mu["wide"].dtype == state.mu["narrow"].dtype == jnp.bfloat16
+    close(
+        state.mu["wide"].astype("float32"), np.float32(moments.mu["wide"]), 0.02
+    )
+    close(actual["wide"], expected["wide"], 0.005)
+    close(actual["narrow"], expected["narrow"], 0.04)
+
+
+@pytest.mark.parametrize("adamw", [offload.adamw, wrapped_adamw])
+def test_weights_in_pinned_memory_are_updated_there(adamw, dump):
+    def loss(stack, fetch):
+        def layer(x, w):
+            return jnp.tanh(x @ fetch(w)), None
+
+        return jax.lax.scan(jax.checkpoint(layer), noise(2, 64), stack)[0].sum()
+
+    def run(optimizer, fetch, stack):
+        def learn(stack, state):
+            gradient = jax.grad(loss)(stack, fetch)
+            update, state = optimizer.update(gradient, state, stack)
+            return optax.apply_updates(stack, update), state
+
+        return jax.jit(learn, donate_argnums=(0, 1))(
+            stack, optimizer.init(stack)
+        )
+
+    def learn():
+        """Only a name, for `dump`."""
+
+    def fetch(w):
+        return jax.device_put(w, jax.memory.Space.Device)
+
+    stack = noise(16, 64, 64) / 8
+    actual, _ = run(adamw(1e-2), fetch, offload.to_host(stack))
+    with jax.default_device(jax.devices("cpu")[0]):
+        expected, _ = run(optax.adamw(1e-2), jnp.asarray, jnp.asarray(stack))
+    assert actual.sharding.memory_kind == "pinned_host"
+    close(actual, expected, 1e-3)
+    assert dump.program(learn).peak_bytes() < stack.nbytes / 2
+
+
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
+@pytest.mark.parametrize(
+    "make",
+    [offload.adamw, lambda r, **k: offload.optimizer(optax.adamw(r), **k)],
+)
+def test_the_device_holds_little_but_the_weights(make, dtype):
+    optimizer = make(1e-3, bucket_bytes=1)
+
+    def deep(weights, x):
+        return functools.reduce(lambda x, w: jnp.tanh(x @ w), weights, x).sum()
+
+    def step(weights, state, x):
+        gradients = jax.grad(deep)(weights, x)
+        updates, state = optimizer.update(gradients, state, weights)
+        return optax.apply_updates(weights, updates), state
+
+    def needs(function, *arguments, **options):
+        lowered = jax.jit(function, **options).lower(*arguments)
+        return lowered.compile().memory_analysis()
+
+    layer = np.zeros((128, 128), dtype)
+    weights, size = [layer] * 24, 24 * layer.nbytes
+    assert needs(optimizer.init, weights).temp_size_in_bytes < size / 3
+    state = jax.eval_shape(optimizer.init, weights)
+    memory = needs(step, weights, state, layer[:1], donate_argnums=(0, 1))
+    assert memory.temp_size_in_bytes < size / 4
+    assert memory.alias_size_in_bytes >= size
+    assert memory.host_alias_size_in_bytes == memory.host_output_size_in_bytes
+    # The gradients, in whose places the updates come back.
+    assert memory.host_temp_size_in_bytes <= 1.1 * size
 
 
 def test_only_the_weights_that_were_changed_lose_their_extra_precision():
@@ -223,8 +319,12 @@ def test_bad_arguments_are_named():
         offload.optimizer(optax.sgd(1), bucket_bytes=0)
     with pytest.raises(ValueError, match=r"`b1` and `b2` must be in \[0, 1\)"):
         offload.adamw(1, b2=1)
-    with pytest.raises(TypeError, match=r"weights\['w'\] are float16"):
-        offload.adamw(1).init({"w": np.float16([1])})
+    with pytest.raises(TypeError, match=r"weights\['w'\] are int32"):
+        offload.adamw(1).init({"w": np.int32([1])})
+    with pytest.raises(TypeError, match="`mu_dtype` must be .* not int8"):
+        offload.adamw(1, mu_dtype="int8")
+    with pytest.raises(TypeError, match="name it in `static_args`"):
+        optax.inject_hyperparams(offload.adamw)(1.0, bucket_bytes=9).init(1.0)
     with pytest.raises(ValueError, match="needs the weights"):
         offload.adamw(1).update(WEIGHTS, None)
 

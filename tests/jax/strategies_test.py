@@ -98,3 +98,7 @@ def test_stream_names_bad_arguments():
         offload.stream(dense, noise(1), [], ahead=-1)
     with pytest.raises(ValueError, match="`carry` must hold an array"):
         offload.stream(dense, None, [])
+    with pytest.raises(ValueError, match=r"agree .* \[\(2, 3\), \(3,\)\]"):
+        offload.stream(dense, noise(1), {"a": noise(2, 3), "b": noise(3)})
+    with pytest.raises(ValueError, match="2 layers, but .* have 3 items"):
+        offload.stream(dense, noise(1), noise(2, 3), [0, 1, 2])

@@ -14,6 +14,7 @@ from sluice.jax import (
     _elementwise,
     _fma,
     _private,
+    _shardings,
     _tridiagonal,
 )
 
@@ -22,6 +23,9 @@ PLATFORM = "sluice"
 _LIBRARY = Path(__file__).parent.parent / "lib" / "libsluice_pjrt.so"
 _lock = threading.Lock()
 _client: Client | None = None
+
+# Now, since `jax.eval_shape` may be called before any platform has started.
+_shardings.install(PLATFORM)
 
 
 def client() -> Client:

@@ -9,14 +9,17 @@ import optax
 
 from sluice.jax import host_call
 from sluice.offload import _buckets, _delay
-from sluice.offload._memory import to_device, to_host
+from sluice.offload._memory import as_state, beside, to_host
+
+_NARROW = (jnp.bfloat16, jnp.float16)
 
 
 class AdamWState(NamedTuple):
-    """The count is on the device, and the rest on the host.
+    """Scalars, such as the count, are on the device, and the rest on the host.
 
-    Only a bf16 weight has an f32 master, and the value that it is expected to
-    have once the last update is applied. For an f32 weight both are None.
+    Only a bf16 or f16 weight has an f32 master, and the value that it is
+    expected to have once the last update is applied. For an f32 weight both are
+    None.
     """
 
     count: jax.Array
@@ -39,7 +42,10 @@ class _Leaf(NamedTuple):
 
     @property
     def uses_master(self) -> bool:
-        return self.master is not None and self.weight.dtype == jnp.bfloat16
+        return (
+            self.expected is not None
+            and self.weight.dtype == self.expected.dtype
+        )
 
 
 def adamw(
@@ -48,29 +54,37 @@ def adamw(
     b2: float = 0.999,
     eps: float = 1e-8,
     *,
+    mu_dtype: Any = None,
     weight_decay: float = 1e-4,
     mask: Any = None,
-    bucket_bytes: int = _buckets.DEFAULT_BYTES,
+    bucket_bytes: int | None = None,
     delayed: bool = False,
 ) -> optax.GradientTransformation:
     """`optax.adamw`, fused into one native pass over host memory.
 
-    The weights may be f32 or bf16. For bf16 the host keeps f32 master weights,
-    so that steps too small for bf16 still add up. A weight that anything else
-    has changed, such as a later link of a chain, replaces its master.
+    The weights may be f32, bf16 or f16, on the device or in pinned memory. For
+    the narrow types the host keeps f32 master weights, so that steps too small
+    for them still add up. A weight that anything else has changed, such as a
+    later link of a chain, replaces its master.
 
     Args:
       learning_rate: A number, or an Optax schedule.
       b1: The decay of the mean.
       b2: The decay of the mean square.
       eps: Added to the root of the mean square.
+      mu_dtype: The type of the mean: float32, the default, or bfloat16.
       weight_decay: It is multiplied by the learning rate.
       mask: Which weights decay: a pytree of bools that is a prefix of the
         weights, or a function from the weights to one. By default all.
       bucket_bytes: As for `optimizer`.
       delayed: As for `optimizer`. It changes the algorithm.
     """
-    _buckets.check_size(bucket_bytes)
+    size = _buckets.checked_size(bucket_bytes)
+    mean_type = jnp.dtype("float32" if mu_dtype is None else mu_dtype)
+    if mean_type not in (jnp.float32, jnp.bfloat16):
+        raise TypeError(
+            f"`mu_dtype` must be float32 or bfloat16, not {mean_type}"
+        )
     # `optax.inject_hyperparams` passes arrays, whose values may be unknown.
     if not all(isinstance(b, jax.Array) or 0 <= b < 1 for b in (b1, b2)):
         raise ValueError(f"`b1` and `b2` must be in [0, 1), not {b1} and {b2}")
@@ -78,18 +92,19 @@ def adamw(
     @jax.jit
     def init(params: Any) -> AdamWState:
         for path, leaf in jax.tree.leaves_with_path(params):
-            if leaf.dtype not in (jnp.float32, jnp.bfloat16):
+            if leaf.dtype not in (jnp.float32, *_NARROW):
                 raise TypeError(
                     f"the weights{jax.tree_util.keystr(path)} are {leaf.dtype},"
-                    " and must be float32 or bfloat16"
+                    " and must be float32, bfloat16 or float16"
                 )
         narrow = jax.tree.map(
-            lambda p: p if p.dtype == jnp.bfloat16 else None, params
+            lambda p: p if p.dtype in _NARROW else None, params
         )
         master = jax.tree.map(lambda p: p.astype(jnp.float32), narrow)
-        zeros = jax.tree.map(lambda p: jnp.zeros(p.shape, "float32"), params)
+        mu = jax.tree.map(lambda p: jnp.zeros(p.shape, mean_type), params)
+        nu = jax.tree.map(lambda p: jnp.zeros(p.shape, "float32"), params)
         count = jnp.int32(-1 if delayed else 0)
-        return AdamWState(count, *to_host((master, zeros, zeros, narrow)))
+        return AdamWState(count, *as_state((master, mu, nu, narrow)))
 
     def settings(count: jax.Array) -> jax.Array:
         rate = (
@@ -122,12 +137,12 @@ def adamw(
         shared = settings(state.count)
         sizes = (_buckets.bytes_of(leaf.weight) for leaf in leaves)
         rows = []
-        for bucket in _buckets.pack(sizes, bucket_bytes):
+        for bucket in _buckets.pack(sizes, size):
             rows += _step([leaves[i] for i in bucket], shared)
         updates, *kept = (
             structure.unflatten([row[i] for row in rows]) for i in range(5)
         )
-        return updates, AdamWState(state.count + 1, *to_host(kept))
+        return updates, AdamWState(state.count + 1, *as_state(kept))
 
     native = optax.GradientTransformation(init, update)
     return _delay.delay(native) if delayed else native
@@ -142,8 +157,12 @@ def _step(leaves: list[_Leaf], settings: jax.Array) -> list[tuple[Any, ...]]:
         *(leaf.master for leaf in narrow),
         *(leaf.expected for leaf in narrow),
     ]
+    # Each gradient leaves the device as soon as it exists, and its place on the
+    # host then takes the update.
     gradients = [
-        leaf.gradient.astype(jnp.bfloat16 if leaf.uses_master else jnp.float32)
+        leaf.gradient.astype(
+            leaf.weight.dtype if leaf.uses_master else "float32"
+        )
         for leaf in leaves
     ]
     decays = jnp.array([leaf.decay for leaf in leaves], "float32")
@@ -155,7 +174,7 @@ def _step(leaves: list[_Leaf], settings: jax.Array) -> list[tuple[Any, ...]]:
             *gradients,
             *(leaf.weight for leaf in narrow),
             jnp.concatenate([settings, decays]),
-            in_place=len(state),
+            in_place=len(state) + len(gradients),
         )
     )
     mu, nu, masters, expected, updates = (
@@ -164,8 +183,7 @@ def _step(leaves: list[_Leaf], settings: jax.Array) -> list[tuple[Any, ...]]:
     )
     rows = []
     for leaf in leaves:
-        # By way of the host, so that it takes device memory only when applied.
-        update = to_device(to_host(next(updates)))
+        update = beside(to_host(next(updates)), leaf.weight)
         if leaf.uses_master:
             leaf = leaf._replace(master=next(masters), expected=next(expected))
         else:

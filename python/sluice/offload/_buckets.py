@@ -4,15 +4,24 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import jax
 from jax.extend.core import Jaxpr, Literal
 
-DEFAULT_BYTES = 16 << 20
+_DEFAULT_BYTES = 16 << 20
 
 
-def check_size(bucket_bytes: int) -> None:
-    """Refuses a size that is not positive."""
+def checked_size(bucket_bytes: int | None) -> int:
+    """None is the default, which `optax.inject_hyperparams` leaves alone."""
+    if bucket_bytes is None:
+        return _DEFAULT_BYTES
+    if isinstance(bucket_bytes, jax.Array):
+        raise TypeError(
+            "`bucket_bytes` must not be an array. Under "
+            "`optax.inject_hyperparams`, name it in `static_args`"
+        )
     if bucket_bytes < 1:
         raise ValueError(f"`bucket_bytes` must be positive, not {bucket_bytes}")
+    return bucket_bytes
 
 
 def bytes_of(array: Any) -> int:

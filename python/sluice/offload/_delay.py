@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from sluice.offload._memory import to_device, to_host
+from sluice.offload._memory import as_state
 
 
 class DelayedState(NamedTuple):
@@ -19,22 +19,21 @@ class DelayedState(NamedTuple):
 def delay(
     inner: optax.GradientTransformation,
 ) -> optax.GradientTransformationExtraArgs:
-    """`inner` must ignore its first gradients, which are zeros."""
+    """`inner` takes gradients from the host, and ignores the first, of zeros."""
     general = optax.with_extra_args_support(inner)
 
     @jax.jit
     def init(params: Any) -> DelayedState:
         zeros = jax.tree.map(lambda p: jnp.zeros(p.shape, p.dtype), params)
-        return DelayedState(to_host(zeros), inner.init(params))
+        return DelayedState(as_state(zeros), inner.init(params))
 
     def update(
         gradients: Any, state: DelayedState, params: Any = None, **extra: Any
     ) -> tuple[Any, DelayedState]:
-        waiting = to_device(state.gradients)
         updates, following = general.update(
-            waiting, state.inner, params, **extra
+            state.gradients, state.inner, params, **extra
         )
-        return updates, DelayedState(to_host(gradients), following)
+        return updates, DelayedState(as_state(gradients), following)
 
     return optax.GradientTransformationExtraArgs(init, update)
 

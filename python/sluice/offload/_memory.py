@@ -2,6 +2,8 @@
 
 import jax
 
+from sluice.jax import _shardings
+
 
 def to_host[Tree](tree: Tree) -> Tree:
     """Puts each array in pinned host memory, inside `jit` or outside.
@@ -10,13 +12,12 @@ def to_host[Tree](tree: Tree) -> Tree:
     """
 
     def move(x: jax.Array) -> jax.Array:
+        host = jax.memory.Space.Host
         if isinstance(x, jax.core.Tracer):
-            return jax.device_put(x, jax.memory.Space.Host)
-        device = x.device if isinstance(x, jax.Array) else _default_device()
-        pinned = jax.sharding.make_single_device_sharding(
-            device, memory_kind="pinned_host"
-        )
-        return jax.device_put(x, pinned)
+            return jax.device_put(x, host)
+        is_placed = isinstance(x, jax.Array)
+        device = x.device if is_placed else _shardings.default_device()
+        return jax.device_put(x, _shardings.sharding_in(device, host))
 
     moved: Tree = jax.tree.map(move, tree)
     return moved
@@ -28,6 +29,19 @@ def to_device[Tree](tree: Tree) -> Tree:
     return moved
 
 
-def _default_device() -> jax.Device:
-    chosen = jax.config.jax_default_device
-    return chosen if isinstance(chosen, jax.Device) else jax.devices(chosen)[0]
+def as_state[Tree](tree: Tree) -> Tree:
+    """Puts an optimiser's arrays on the host, but its scalars on the device.
+
+    JAX types any arithmetic on scalars as being on the device. So a wrapper
+    such as `optax.MultiSteps` could not return a count that began on the host.
+    """
+    moved: Tree = jax.tree.map(
+        lambda x: to_host(x) if jax.typeof(x).ndim else to_device(x), tree
+    )
+    return moved
+
+
+def beside(x: jax.Array, other: jax.Array) -> jax.Array:
+    """Puts `x` in the memory of `other`, as JAX needs of what is to be added."""
+    moved: jax.Array = jax.device_put(x, jax.typeof(other).memory_space)
+    return moved

@@ -10,13 +10,13 @@ from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from sluice.offload import _buckets, _delay
-from sluice.offload._memory import to_device, to_host
+from sluice.offload._memory import as_state, beside, to_device
 
 
 def optimizer(
     inner: optax.GradientTransformation,
     *,
-    bucket_bytes: int = _buckets.DEFAULT_BYTES,
+    bucket_bytes: int | None = None,
     delayed: bool = False,
 ) -> optax.GradientTransformationExtraArgs:
     """Wraps `inner` so that its state lives on the host, and it runs there.
@@ -28,45 +28,52 @@ def optimizer(
 
     Args:
       inner: Any gradient transformation.
-      bucket_bytes: The most bytes of gradients in a bucket. A larger array has
-        a bucket to itself.
+      bucket_bytes: The most bytes of gradients in a bucket, by default 16 MiB.
+        A larger array has a bucket to itself.
       delayed: Whether each update uses the gradients of the step before, so
         that it overlaps with a whole step. This changes the algorithm. The
         first update is zero, and extra arguments are this step's.
 
     Returns:
       A gradient transformation. Call its `update` inside the same `jit` as the
-      gradient, and donate its state.
+      gradient, and donate its state. The weights may be on the device or in
+      pinned memory, and each update comes in the memory of its weight.
     """
-    _buckets.check_size(bucket_bytes)
+    size = _buckets.checked_size(bucket_bytes)
     if delayed:
-        moved = optimizer(_delay.skip_first(inner), bucket_bytes=bucket_bytes)
+        moved = optimizer(_delay.skip_first(inner), bucket_bytes=size)
         return _delay.delay(moved)
     general = optax.with_extra_args_support(inner)
 
     @jax.jit
     def init(params: Any) -> Any:
-        return to_host(general.init(params))
+        return as_state(general.init(to_device(params)))
 
     def update(
         gradients: Any, state: Any, params: Any = None, **extra: Any
     ) -> Any:
         # Only arrays are traced; a function among the extras stays as it is.
         arrays = {k: v for k, v in extra.items() if not callable(v)}
-        arguments = gradients, to_device(state), params, arrays
+        # Each gradient leaves the device as soon as it exists. The types all
+        # say "device", since JAX lets no operation mix two kinds of memory.
+        arguments = *to_device((as_state(gradients), state, params)), arrays
         whole, shapes = jax.make_jaxpr(
             lambda g, s, p, a: general.update(g, s, p, **extra | a),
             return_shape=True,
         )(*arguments)
         count = len(jax.tree.leaves(gradients))
         outputs: dict[int, jax.Array] = {}
-        for bucket in _buckets.split(whole.jaxpr, count, bucket_bytes):
+        for bucket in _buckets.split(whole.jaxpr, count, size):
             results = _run_on_host(whole, bucket, jax.tree.leaves(arguments))
             outputs.update(zip(sorted(bucket), results, strict=True))
         updates, state = jax.tree.unflatten(
             jax.tree.structure(shapes), [outputs[i] for i in sorted(outputs)]
         )
-        return to_device(updates), state
+        # With no weights, the gradients show where those are.
+        homes = gradients if params is None else params
+        if jax.tree.structure(updates) != jax.tree.structure(homes):
+            return to_device(updates), as_state(state)
+        return jax.tree.map(beside, updates, homes), as_state(state)
 
     return optax.GradientTransformationExtraArgs(init, update)
 
