@@ -14,7 +14,8 @@ namespace sluice::compiler {
 Instruction CloneInstruction(const Instruction& instruction,
                              const Tensors& inputs, Graph& graph) {
   absl::flat_hash_map<Tensor, Tensor> read;
-  for (size_t i = 0; i < inputs.size(); ++i) read[instruction.inputs[i]] = inputs[i];
+  for (size_t i = 0; i < inputs.size(); ++i)
+    read[instruction.inputs[i]] = inputs[i];
   const bool has_members = !instruction.members.empty();
   Instruction clone = {.action = instruction.action,
                        .inputs = inputs,

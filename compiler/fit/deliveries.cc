@@ -81,8 +81,9 @@ void CopyWhatComesTooEarly(Steps& steps) {
       const int maker = makers[piece.value];
       if (maker == kNone || overwritten[i][j].empty()) continue;
       const PlanStep& step = steps.steps[maker];
-      const bool works_in_place = step.runs_on_host || step.updates() ||
-                                  (step.instruction && step.instruction->in_place);
+      const bool works_in_place =
+          step.runs_on_host || step.updates() ||
+          (step.instruction && step.instruction->in_place);
       const int last = std::ranges::max(overwritten[i][j]);
       if (last > maker || (last == maker && !works_in_place)) {
         copies.Replace(piece, last);

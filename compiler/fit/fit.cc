@@ -56,7 +56,8 @@ Plan WithoutPlanning(const Problem& problem, CompileOptions options) {
 }  // namespace
 
 FitReport Fit(Computation& computation, const CompileOptions& options) {
-  const FitOptions& fit = *options.fit;  // NOLINT(bugprone-unchecked-optional-access)
+  const FitOptions& fit =
+      *options.fit;  // NOLINT(bugprone-unchecked-optional-access)
   CheckPorts(computation, fit);
   const absl::StatusOr<Machine> machine = LoadMachine(fit.machine);
   if (!machine.ok()) throw Refusal(machine.status());
@@ -71,9 +72,11 @@ FitReport Fit(Computation& computation, const CompileOptions& options) {
     if (plan.device_bytes + kSpareBytes > budget) {
       throw Refusal(
           absl::StatusCode::kResourceExhausted,
-          absl::StrCat("'", computation.name, "' cannot fit in ", fit.device_bytes,
+          absl::StrCat("'", computation.name, "' cannot fit in ",
+                       fit.device_bytes,
                        " bytes of device memory. The least that works is ",
-                       static_cast<uint64_t>(std::min(unplanned, plan.device_bytes + kSpareBytes)),
+                       static_cast<uint64_t>(std::min(
+                           unplanned, plan.device_bytes + kSpareBytes)),
                        " bytes, and what sets it is ", plan.largest_step));
     }
     Inspect(plan.computation, options, kDumpNumber, "fit");

@@ -81,11 +81,12 @@ class Hoister {
         growth -= value.bytes;
     }
     // Where it gains nothing, it may as well wait for its own readers.
-    return growth < 0 ||
-           std::ranges::all_of(step.outputs, [&](const Made& output) {
-             return results_[output.value] != kNone ||
-                    steps_.values[output.value].is_tiny();
-           });
+    return growth < 0 || std::ranges::all_of(
+                             step.outputs,
+                             [&](const Made& output) {
+                               return results_[output.value] != kNone ||
+                                      steps_.values[output.value].is_tiny();
+                             });
   }
 
   void AppendWithFollowers(int first) {

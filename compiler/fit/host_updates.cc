@@ -153,7 +153,8 @@ class HostMover {
       }
     }
     on_host += read_from_host;
-    return read_from_host >= kLeastHostBytes && on_host > on_device ? on_host : 0;
+    return read_from_host >= kLeastHostBytes && on_host > on_device ? on_host
+                                                                    : 0;
   }
 
   bool IsLookup(const PlanStep& step) const {

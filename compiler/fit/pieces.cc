@@ -95,8 +95,8 @@ Dims WithRows(Dims dims, int64_t rows) {
 }
 
 // Copies a graph node by node, and makes pieces when something asks for them.
-// What nothing uses whole is dead in the end. Values are named by the original's
-// tensors.
+// What nothing uses whole is dead in the end. Values are named by the
+// original's tensors.
 class Cutter {
  public:
   Cutter(double piece_bytes, Builder& builder)
@@ -107,9 +107,10 @@ class Cutter {
     needed_whole_ = FindNeededWhole(graph);
     for (const auto& node : graph.nodes) {
       builder_.label = node->label;
-      Tensors results = node->Is<ParameterOp>()
-                            ? Tensors{parameters[node->As<ParameterOp>().operand]}
-                            : Copy(*node);
+      Tensors results =
+          node->Is<ParameterOp>()
+              ? Tensors{parameters[node->As<ParameterOp>().operand]}
+              : Copy(*node);
       wholes_[node.get()] = std::move(results);
       const Divisibility divisibility = Classify(*node);
       divisibility_[node.get()] = divisibility;
@@ -153,7 +154,7 @@ class Cutter {
     for (const Tensor& operand : node.operands) {
       const Divisibility one = divisibility_.at(operand.node);
       const bool is_repeated =
- node.Is<ViewOp>() && !IsLarge(operand) && IsLarge({&node});
+          node.Is<ViewOp>() && !IsLarge(operand) && IsLarge({&node});
       all.source = std::max(all.source, is_repeated ? kGenerated : one.source);
       all.depth = std::max(all.depth, one.depth + 1);
     }
@@ -277,8 +278,8 @@ class Cutter {
     const Tensor name = builder_.AddOne(
         {.op = BarrierOp{}, .operands = {slice}, .shapes = {slice.shape()}});
     if (x.node->Is<ParameterOp>()) {
- names_.insert({Whole(x).node, slice.node, name.node});
-}
+      names_.insert({Whole(x).node, slice.node, name.node});
+    }
     return name;
   }
 
@@ -294,7 +295,8 @@ class Cutter {
       stack = stack.node->operands[0];
     }
     for (int64_t i = begin; i < end; ++i) {
-      if (rows[i - begin].node == nullptr) rows[i - begin] = Rows(stack, i, i + 1);
+      if (rows[i - begin].node == nullptr)
+        rows[i - begin] = Rows(stack, i, i + 1);
     }
     return Concatenate(std::move(rows), 0);
   }

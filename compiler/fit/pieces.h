@@ -1,10 +1,11 @@
 // Cuts large arrays into pieces, so that the device never needs them whole.
 //
-// A piece is a run of rows, which are the slices along the first axis. Work that
-// goes from parameters to results element by element, as an optimiser's does, is
-// repeated for each piece, and so are its sums. A row that an unrolled loop put
-// in a stack is handed straight to whatever reads it there. Nothing else is cut,
-// so the largest matrix product sets the least memory that a step needs.
+// A piece is a run of rows, which are the slices along the first axis. Work
+// that goes from parameters to results element by element, as an optimiser's
+// does, is repeated for each piece, and so are its sums. A row that an unrolled
+// loop put in a stack is handed straight to whatever reads it there. Nothing
+// else is cut, so the largest matrix product sets the least memory that a step
+// needs.
 
 #ifndef SLUICE_COMPILER_FIT_PIECES_H_
 #define SLUICE_COMPILER_FIT_PIECES_H_

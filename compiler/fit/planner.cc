@@ -40,14 +40,16 @@ constexpr double kLeastLoopBytes = 16 << 10;
 std::vector<Program::Port> PortsLike(const Tensors& values, size_t donatable) {
   std::vector<Program::Port> ports;
   for (const Tensor& x : values) {
-    ports.push_back({x.node->label, x.shape(), MemoryKind::kDevice, ports.size() < donatable});
+    ports.push_back({x.node->label, x.shape(), MemoryKind::kDevice,
+                     ports.size() < donatable});
   }
   return ports;
 }
 
 // The large parameters of which only a few rows are touched, at places that are
 // not known yet. A long scan has them. On the host, only those rows move.
-std::vector<bool> FindWindowedParameters(const Graph& graph, double least_bytes) {
+std::vector<bool> FindWindowedParameters(const Graph& graph,
+                                         double least_bytes) {
   constexpr int64_t kFewestWindows = 8;
   absl::flat_hash_set<Tensor> windowed;
   absl::flat_hash_set<Tensor> used_whole;
@@ -56,7 +58,10 @@ std::vector<bool> FindWindowedParameters(const Graph& graph, double least_bytes)
       const Tensor x = node->operands[i];
       const bool is_window =
           i == 0 && TakesRowsAtRunTime(*node) &&
-          kFewestWindows * (node->Is<ViewOp>() ? Tensor{node.get()} : node->operands[1]).size() <= x.size();
+          kFewestWindows *
+                  (node->Is<ViewOp>() ? Tensor{node.get()} : node->operands[1])
+                      .size() <=
+              x.size();
       (is_window ? windowed : used_whole).insert(x);
     }
   }
@@ -79,7 +84,9 @@ std::string Describe(const PlanStep& step) {
       absl::StrAppend(text, x.tensor.shape());
     });
   };
-  return absl::StrCat(node == nullptr ? "a copy" : absl::StrCat("the ", node->kind_name(), " '", node->label, "'"),
+  return absl::StrCat(node == nullptr ? "a copy"
+                                      : absl::StrCat("the ", node->kind_name(),
+                                                     " '", node->label, "'"),
                       ", which takes (", shapes(step.inputs), ") to (",
                       shapes(step.outputs), ")");
 }
@@ -94,17 +101,20 @@ void Plan::Measure() {
 Planner::Planner(const Problem& problem, double scale, double budget,
                  const PlanBody& plan_body)
     : problem_(problem) {
-  const double piece_bytes = std::max(kLeastPieceBytes, scale / kPiecesInBudget);
+  const double piece_bytes =
+      std::max(kLeastPieceBytes, scale / kPiecesInBudget);
   const GraphInPieces cut = CutIntoPieces(
       *Flatten(*problem.computation.graph, builder_), piece_bytes, builder_);
   pieces_ = {.graph = cut.graph,
              .parameters = problem.computation.parameters,
              .results = PortsLike(cut.graph->results, 0)};
-  const std::vector<bool> is_windowed = FindWindowedParameters(*cut.graph, piece_bytes);
+  const std::vector<bool> is_windowed =
+      FindWindowedParameters(*cut.graph, piece_bytes);
   for (size_t i = 0; i < is_windowed.size(); ++i) {
     const bool stays = std::ranges::count(problem.resident_parameters, i) > 0;
-    pieces_.parameters[i].memory_kind =
-        is_windowed[i] && !stays ? MemoryKind::kPinnedHost : MemoryKind::kDevice;
+    pieces_.parameters[i].memory_kind = is_windowed[i] && !stays
+                                            ? MemoryKind::kPinnedHost
+                                            : MemoryKind::kDevice;
   }
   absl::flat_hash_map<const Node*, std::shared_ptr<Graph>> bodies;
   for (const auto& node : cut.graph->nodes) {
@@ -158,11 +168,12 @@ void Planner::Open(PlanStep& loop, const Graph& body, double budget,
     return;
   }
   const size_t state = closed.outputs.size();
-  Problem inner = {.computation = {.graph = DeepCopy(body),
-                                   .parameters = PortsLike(body.parameters, state),
-                                   .results = PortsLike(body.results, 0)},
-                   .machine = problem_.machine,
-                   .verifies = problem_.verifies};
+  Problem inner = {
+      .computation = {.graph = DeepCopy(body),
+                      .parameters = PortsLike(body.parameters, state),
+                      .results = PortsLike(body.results, 0)},
+      .machine = problem_.machine,
+      .verifies = problem_.verifies};
   for (size_t i = 0; i < state; ++i) inner.feeds.push_back({i, i});
   for (size_t i = 0; i < body.parameters.size(); ++i) {
     const int parameter = steps_.values[loop.inputs[i].value].parameter;
@@ -170,7 +181,8 @@ void Planner::Open(PlanStep& loop, const Graph& body, double budget,
     inner.computation.parameters[i].name = pieces_.parameters[parameter].name;
   }
   // What the condition reads stays where the passes have put it.
-  Graph* condition = closed.regions.size() > 1 ? closed.node->regions[1].get() : nullptr;
+  Graph* condition =
+      closed.regions.size() > 1 ? closed.node->regions[1].get() : nullptr;
   for (size_t i = 0; condition != nullptr && i < state; ++i) {
     const Tensor x = condition->parameters[i];
     const bool is_read =
@@ -180,7 +192,8 @@ void Planner::Open(PlanStep& loop, const Graph& body, double budget,
         });
     if (!is_read) continue;
     inner.computation.parameters[i].memory_kind = x.memory();
-    if (x.memory() == MemoryKind::kDevice) inner.resident_parameters.push_back(i);
+    if (x.memory() == MemoryKind::kDevice)
+      inner.resident_parameters.push_back(i);
   }
   Plan plan = plan_body(inner, kShareForBody * budget);
   if (plan.device_bytes >= bytes) return;
@@ -191,14 +204,16 @@ void Planner::Open(PlanStep& loop, const Graph& body, double budget,
   opened.instruction.outputs = opened.node.results();
   opened.instruction.regions[0] = *std::move(plan.computation.instructions);
   loop.instruction = &opened.instruction;
-  loop.seconds = plan.report.prediction.seconds *
-                 static_cast<double>(opened.node.As<WhileOp>().trip_count.value_or(1));
+  loop.seconds =
+      plan.report.prediction.seconds *
+      static_cast<double>(opened.node.As<WhileOp>().trip_count.value_or(1));
   loop.scratch_bytes = plan.device_bytes;
   loop.description = plan.largest_step;
   for (size_t i = 0; i < body.parameters.size(); ++i) {
     const MemoryKind kind = plan.computation.parameters[i].memory_kind;
     loop.inputs[i].on_host = kind != MemoryKind::kDevice;
-    if (kind == MemoryKind::kDevice) loop.scratch_bytes -= BytesOf(body.parameters[i]);
+    if (kind == MemoryKind::kDevice)
+      loop.scratch_bytes -= BytesOf(body.parameters[i]);
     if (i >= state) continue;
     loop.outputs[i].on_host = loop.inputs[i].on_host;
     if (condition != nullptr) condition->parameters[i].node->memory = {kind};
@@ -226,28 +241,34 @@ Plan Planner::Make(const Recipe& recipe, double limit) const {
   plan.report.prediction = PredictTime(plan.computation, machine);
   if (residency.largest_step != kNone) {
     const PlanStep& step = steps.steps[residency.largest_step];
-    plan.largest_step = step.description.empty() ? Describe(step) : step.description;
+    plan.largest_step =
+        step.description.empty() ? Describe(step) : step.description;
   }
   return plan;
 }
 
 FitReport Planner::Summarise(const Steps& steps,
                              std::vector<FitReport::Traffic> traffic) const {
-  FitReport report = {.parameters = std::vector<FitReport::Traffic>(steps.parameter_count),
-                      .results = std::vector<FitReport::Traffic>(steps.results.size())};
+  FitReport report = {
+      .parameters = std::vector<FitReport::Traffic>(steps.parameter_count),
+      .results = std::vector<FitReport::Traffic>(steps.results.size())};
   const std::vector<int> results = steps.FindResults();
   std::vector<bool> feeds_update(steps.values.size());
   for (const PlanStep& step : steps.steps) {
-    const bool is_update = std::ranges::any_of(step.outputs, [&](const Made& x) {
-      return results[x.value] != kNone && steps.results[results[x.value]].feeds != kNone;
-    });
+    const bool is_update =
+        std::ranges::any_of(step.outputs, [&](const Made& x) {
+          return results[x.value] != kNone &&
+                 steps.results[results[x.value]].feeds != kNone;
+        });
     for (const Use& input : step.inputs) {
       if (is_update) feeds_update[input.value] = true;
     }
-    const auto loop = std::ranges::find(loops_, step.instruction,
-                                        [](const OpenedLoop& x) { return &x.instruction; });
+    const auto loop =
+        std::ranges::find(loops_, step.instruction,
+                          [](const OpenedLoop& x) { return &x.instruction; });
     if (loop == loops_.end()) continue;
-    const auto trips = static_cast<double>(loop->node.As<WhileOp>().trip_count.value_or(1));
+    const auto trips =
+        static_cast<double>(loop->node.As<WhileOp>().trip_count.value_or(1));
     for (size_t i = 0; i < loop->report.parameters.size(); ++i) {
       traffic[step.inputs[i].value].Add(loop->report.parameters[i], trips);
     }
@@ -259,10 +280,10 @@ FitReport Planner::Summarise(const Steps& steps,
   }
   for (size_t i = 0; i < traffic.size(); ++i) {
     const int parameter = steps.values[i].parameter;
-    (parameter != kNone   ? report.parameters[parameter]
+    (parameter != kNone    ? report.parameters[parameter]
      : results[i] != kNone ? report.results[results[i]]
-     : feeds_update[i]    ? report.gradients
-                          : report.activations)
+     : feeds_update[i]     ? report.gradients
+                           : report.activations)
         .Add(traffic[i]);
   }
   return report;

@@ -30,7 +30,7 @@ struct Problem {
 // The choices that the search makes. Everything else follows from them.
 struct Recipe {
   double recomputed_share = 0;
-  double host_share = 0;  // Of the updates that could run there.
+  double host_share = 0;     // Of the updates that could run there.
   double headroom = 1. / 8;  // These two are as in ResidencyOptions.
   double port_weight = 1;
 

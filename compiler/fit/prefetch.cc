@@ -27,11 +27,14 @@ struct Stretching {
     };
     const int wanted = std::min(most, std::abs(copy->furthest - end));
     const auto fits = [&](int steps) {
-      return copy->bytes == 0 || profile.Peak(over(steps)) + copy->bytes <= limit;
+      return copy->bytes == 0 ||
+             profile.Peak(over(steps)) + copy->bytes <= limit;
     };
-    const int steps = fits(wanted) ? wanted
-                                   : *std::ranges::partition_point(
-                                         std::views::iota(1, wanted + 1), fits) - 1;
+    const int steps = fits(wanted)
+                          ? wanted
+                          : *std::ranges::partition_point(
+                                std::views::iota(1, wanted + 1), fits) -
+                                1;
     profile.Add(over(steps), copy->bytes);
     end += is_upload ? -steps : steps;
     return steps == most;
@@ -44,15 +47,18 @@ void StretchCopies(const Steps& steps, const Machine& machine, double limit,
                    Residency& residency) {
   const std::vector<double> times = StartTimes(steps);
   const auto first_step_from = [&](double time) {
-    return static_cast<int>(std::ranges::lower_bound(times, time) - times.begin());
+    return static_cast<int>(std::ranges::lower_bound(times, time) -
+                            times.begin());
   };
-  const auto seconds_for = [&](const PlannedCopy& copy, MemoryKind destination) {
+  const auto seconds_for = [&](const PlannedCopy& copy,
+                               MemoryKind destination) {
     return CopySeconds(steps.values[copy.value].bytes, destination, machine);
   };
   std::vector<Stretching> moving;
 
-  std::ranges::stable_sort(residency.downloads, {},
-                           [](const PlannedCopy& copy) { return copy.span.begin; });
+  std::ranges::stable_sort(
+      residency.downloads, {},
+      [](const PlannedCopy& copy) { return copy.span.begin; });
   for (double done = 0; PlannedCopy& copy : residency.downloads) {
     const double seconds = seconds_for(copy, MemoryKind::kPinnedHost);
     done = std::max(done, times[copy.span.begin]) + seconds;
@@ -61,8 +67,9 @@ void StretchCopies(const Steps& steps, const Machine& machine, double limit,
     moving.push_back({&copy, false});
   }
 
-  std::ranges::stable_sort(residency.uploads, {},
-                           [](const PlannedCopy& copy) { return copy.span.end; });
+  std::ranges::stable_sort(residency.uploads, {}, [](const PlannedCopy& copy) {
+    return copy.span.end;
+  });
   for (double start = times.back();
        PlannedCopy& copy : std::views::reverse(residency.uploads)) {
     const double seconds = seconds_for(copy, MemoryKind::kDevice);

@@ -1,4 +1,5 @@
-// Stretches copies over the steps around them, so that the device need not wait.
+// Stretches copies over the steps around them, so that the device need not
+// wait.
 //
 // Each direction of the link is a queue. Played against the device's clock, it
 // says how early an upload should start, and when a download will be done. The

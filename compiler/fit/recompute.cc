@@ -160,7 +160,8 @@ class Recomputation::Ranker {
   }
 
   int GroupOf(int value) {
-    while (groups_[value] != value) value = groups_[value] = groups_[groups_[value]];
+    while (groups_[value] != value)
+      value = groups_[value] = groups_[groups_[value]];
     return value;
   }
 

@@ -1,4 +1,5 @@
-// Drops values that wait long for a use, and computes them again just before it.
+// Drops values that wait long for a use, and computes them again just before
+// it.
 //
 // The candidates are ranked once, by the seconds that each byte costs. A plan
 // then takes some share of them from the cheap end. Dropped values that are

@@ -96,7 +96,8 @@ class ResidencyPlanner {
  private:
   void FindPorts() {
     for (int i = 0; i < steps_.parameter_count; ++i) {
-      ports_.push_back({steps_.values[i].bytes, steps_.values[i].must_be_on_device});
+      ports_.push_back(
+          {steps_.values[i].bytes, steps_.values[i].must_be_on_device});
     }
     for (int i = 0; i < std::ssize(lives_); ++i) {
       lives_[i].port = steps_.values[i].parameter;
@@ -117,7 +118,8 @@ class ResidencyPlanner {
       if (lives_[i].port != kNone) ports_[lives_[i].port].values.push_back(i);
     }
     for (Port& port : ports_) {
-      if (!port.is_on_device && port.bytes <= kTinyBytes) port.is_on_device = true;
+      if (!port.is_on_device && port.bytes <= kTinyBytes)
+        port.is_on_device = true;
     }
   }
 
@@ -138,7 +140,8 @@ class ResidencyPlanner {
     }
     for (int i = 0; i < end_; ++i) {
       const PlanStep& step = steps_.steps[i];
-      for (size_t j = 0; step.updates() && j < step.node()->updated_count(); ++j) {
+      for (size_t j = 0; step.updates() && j < step.node()->updated_count();
+           ++j) {
         const int input = step.inputs[j].value;
         lives_[step.outputs[j].value].takes_over =
             !step.inputs[j].on_host && lives_[input].uses.back() == i &&
@@ -176,10 +179,12 @@ class ResidencyPlanner {
   }
 
   double Upload(int value) const {
-    return CopySeconds(steps_.values[value].bytes, MemoryKind::kDevice, machine_);
+    return CopySeconds(steps_.values[value].bytes, MemoryKind::kDevice,
+                       machine_);
   }
   double Download(int value) const {
-    return CopySeconds(steps_.values[value].bytes, MemoryKind::kPinnedHost, machine_);
+    return CopySeconds(steps_.values[value].bytes, MemoryKind::kPinnedHost,
+                       machine_);
   }
 
   // The seconds of copying that a port saves by lying on the device.
@@ -195,7 +200,8 @@ class ResidencyPlanner {
       }
       if (life.is_made_on_device) seconds += Download(value);
       if (life.is_made_on_host) seconds -= Upload(value);
-      if (life.is_read_on_host && !life.is_made_on_host) seconds -= Download(value);
+      if (life.is_read_on_host && !life.is_made_on_host)
+        seconds -= Download(value);
     }
     return seconds;
   }
@@ -206,16 +212,18 @@ class ResidencyPlanner {
       const Port& port = ports_[i];
       const double saving = port.is_on_device ? 0 : SavingOf(port);
       if (saving <= 0) continue;
-      bids.push_back({options_.port_weight * saving / port.bytes / times_[end_], i, kNone});
+      bids.push_back({options_.port_weight * saving / port.bytes / times_[end_],
+                      i, kNone});
     }
     for (int i = 0; i < std::ssize(lives_); ++i) {
       const Life& life = lives_[i];
-      const bool must_go_down = life.is_made_on_device &&
-                                !life.is_read_on_host && life.port == kNone;
+      const bool must_go_down =
+          life.is_made_on_device && !life.is_read_on_host && life.port == kNone;
       for (int j = 0; j < std::ssize(life.is_kept); ++j) {
         if (life.is_kept[j]) continue;
         const double saving = Upload(i) + (must_go_down ? Download(i) : 0);
-        const double seconds = times_[life.uses[j + 1]] - times_[life.uses[j] + 1];
+        const double seconds =
+            times_[life.uses[j + 1]] - times_[life.uses[j] + 1];
         bids.push_back({saving / steps_.values[i].bytes / seconds, i, j});
       }
     }
@@ -225,11 +233,14 @@ class ResidencyPlanner {
   // Replaces the claims of its values by one for the whole run, or with a
   // `sign` of -1 undoes that.
   void MoveClaims(const Port& port, double sign) {
-    for (const auto& [span, bytes] : port.claims) profile_.Add(span, -sign * bytes);
+    for (const auto& [span, bytes] : port.claims)
+      profile_.Add(span, -sign * bytes);
     profile_.Add({0, end_ + 1}, sign * port.bytes);
   }
 
-  double LimitLessHeadroom() const { return options_.limit * (1 - options_.headroom); }
+  double LimitLessHeadroom() const {
+    return options_.limit * (1 - options_.headroom);
+  }
 
   void TryToKeep(Port& port) {
     MoveClaims(port, 1);
@@ -244,7 +255,8 @@ class ResidencyPlanner {
     const double limit = span.end - span.begin <= kBriefWait
                              ? options_.limit
                              : LimitLessHeadroom();
-    if (profile_.Peak(span) + Aligned(steps_.values[value].bytes) > limit) return;
+    if (profile_.Peak(span) + Aligned(steps_.values[value].bytes) > limit)
+      return;
     life.is_kept[wait] = true;
     Claim(value, span);
   }
@@ -262,26 +274,31 @@ class ResidencyPlanner {
         residency.downloads.push_back({value, {made, made}, end_, 0});
       }
       if (!life.is_made_on_host || life.uses.empty()) return;
-      residency.uploads.push_back({value, {life.uses[0], life.uses[0]}, life.uses[0], 0});
+      residency.uploads.push_back(
+          {value, {life.uses[0], life.uses[0]}, life.uses[0], 0});
       return;
     }
     if (life.uses.empty()) return;
     // Its first stay on the device ends with this use.
-    const size_t last = std::ranges::find(life.is_kept, false) - life.is_kept.begin();
+    const size_t last =
+        std::ranges::find(life.is_kept, false) - life.is_kept.begin();
     const bool returns = last + 1 < life.uses.size();
     const int stay_end = life.uses[last] + 1;
     // A copy there and one back share the wait between them.
-    const int turn = returns ? std::midpoint(stay_end, life.uses[last + 1]) : end_;
+    const int turn =
+        returns ? std::midpoint(stay_end, life.uses[last + 1]) : end_;
     if (!life.is_made_on_device) {
       const int first = life.uses[0];
-      residency.uploads.push_back({value, {first, first}, life.is_made_on_host ? first : 0, bytes});
+      residency.uploads.push_back(
+          {value, {first, first}, life.is_made_on_host ? first : 0, bytes});
     } else if (returns || life.is_read_on_host || life.port != kNone) {
       residency.downloads.push_back({value, {made, stay_end}, turn, bytes});
     }
     for (size_t j = last; j < life.is_kept.size(); ++j) {
       if (life.is_kept[j]) continue;
       const int needed = life.uses[j + 1];
-      const int earliest = j == last && life.is_made_on_device ? turn : life.uses[j] + 1;
+      const int earliest =
+          j == last && life.is_made_on_device ? turn : life.uses[j] + 1;
       residency.uploads.push_back({value, {needed, needed}, earliest, bytes});
     }
   }

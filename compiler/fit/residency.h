@@ -1,10 +1,10 @@
 // Decides what stays on the device, and so what has to be copied.
 //
-// Each value first claims device memory just for the steps that use it. Whatever
-// is left under the limit then goes to the waits between those uses, and to
-// parameters and results, which stay for a whole run or not at all. What saves
-// the most copying for each byte and second of memory goes first. A value that
-// loses a wait spends it on the host.
+// Each value first claims device memory just for the steps that use it.
+// Whatever is left under the limit then goes to the waits between those uses,
+// and to parameters and results, which stay for a whole run or not at all. What
+// saves the most copying for each byte and second of memory goes first. A value
+// that loses a wait spends it on the host.
 
 #ifndef SLUICE_COMPILER_FIT_RESIDENCY_H_
 #define SLUICE_COMPILER_FIT_RESIDENCY_H_

@@ -21,7 +21,8 @@ double LargestLibraryCall(const Graph& graph) {
   double bytes = 0;
   for (const auto& node : graph.nodes) {
     if (node->Is<GemmOp, SortOp, RoutineOp>()) {
-      bytes = std::max(bytes, BytesOf(node->operands) + BytesOf(node->results()));
+      bytes =
+          std::max(bytes, BytesOf(node->operands) + BytesOf(node->results()));
     }
     for (const auto& region : node->regions) {
       bytes = std::max(bytes, LargestLibraryCall(*region));
@@ -44,7 +45,8 @@ class RecipeSearch {
 
   Recipe Run() {
     Vary(&Recipe::host_share, {0, 0.5, 1});
-    if (planner_.can_recompute()) Vary(&Recipe::recomputed_share, {0, 0.25, 0.5, 0.75, 1});
+    if (planner_.can_recompute())
+      Vary(&Recipe::recomputed_share, {0, 0.25, 0.5, 0.75, 1});
     Vary(&Recipe::port_weight, {1, 8, 64});
     Vary(&Recipe::headroom, {1. / 64, 1. / 8, 1. / 3});
     for (const double step : {1. / 8, 1. / 16, 1. / 32}) {
@@ -67,7 +69,16 @@ class RecipeSearch {
       const Plan plan = planner_.Make(recipe, limit_);
       found->second = {std::max(0., plan.live_bytes - limit_),
                        plan.report.prediction.seconds};
-      if (getenv("FITLOG")) { auto& p = plan.report.prediction; fprintf(stderr, "r=%.3f h=%.1f room=%.3f pw=%g limit=%.0f live=%.0f t=%.5f dev=%.5f up=%.5f down=%.5f host=%.5f n=%zu\n", recipe.recomputed_share, recipe.host_share, recipe.headroom, recipe.port_weight, limit_, plan.live_bytes, p.seconds, p.device_seconds, p.upload_seconds, p.download_seconds, p.host_seconds, plan.computation.instructions->size()); } // DEBUG
+      if (getenv("FITLOG")) {
+        auto& p = plan.report.prediction;
+        fprintf(stderr,
+                "r=%.3f h=%.1f room=%.3f pw=%g limit=%.0f live=%.0f t=%.5f "
+                "dev=%.5f up=%.5f down=%.5f host=%.5f n=%zu\n",
+                recipe.recomputed_share, recipe.host_share, recipe.headroom,
+                recipe.port_weight, limit_, plan.live_bytes, p.seconds,
+                p.device_seconds, p.upload_seconds, p.download_seconds,
+                p.host_seconds, plan.computation.instructions->size());
+      }  // DEBUG
     }
     return found->second;
   }
@@ -92,7 +103,10 @@ std::optional<Plan> Pack(const Planner& planner, const Recipe& recipe,
   for (int i = 0; i < kMostPackings && limit > 0; ++i, margin *= 2) {
     Plan plan = planner.Make(recipe, limit);
     plan.Measure();
-    if (getenv("FITLOG")) fprintf(stderr, "pack limit=%.0f live=%.0f peak=%.0f t=%.5f\n", limit, plan.live_bytes, plan.device_bytes, plan.report.prediction.seconds); // DEBUG
+    if (getenv("FITLOG"))
+      fprintf(stderr, "pack limit=%.0f live=%.0f peak=%.0f t=%.5f\n", limit,
+              plan.live_bytes, plan.device_bytes,
+              plan.report.prediction.seconds);  // DEBUG
     if (plan.device_bytes <= budget) return plan;
     limit -= std::min(limit / 4, (plan.device_bytes - budget) / 2 + margin);
   }
@@ -114,7 +128,9 @@ Plan SearchForPlan(const Problem& problem, double budget) {
   Plan frugal =
       Planner(problem, finest, 0, SearchForPlan).Make({.host_share = 1}, 0);
   frugal.Measure();
-  if (getenv("FITLOG")) fprintf(stderr, "frugal live=%.0f peak=%.0f %s\n", frugal.live_bytes, frugal.device_bytes, frugal.largest_step.c_str()); // DEBUG
+  if (getenv("FITLOG"))
+    fprintf(stderr, "frugal live=%.0f peak=%.0f %s\n", frugal.live_bytes,
+            frugal.device_bytes, frugal.largest_step.c_str());  // DEBUG
   if (frugal.device_bytes > budget) return frugal;
   for (const double scale : {budget, finest}) {
     if (std::optional<Plan> plan = SearchAtScale(problem, scale, budget)) {

@@ -29,7 +29,8 @@ class StepLister {
   Steps Run(const std::vector<int>& result_of_piece) && {
     const Graph& graph = *computation_.graph;
     for (const Tensor& x : graph.parameters) {
-      places_[x] = {Add({.tensor = x, .parameter = steps_.parameter_count++}), 0};
+      places_[x] = {Add({.tensor = x, .parameter = steps_.parameter_count++}),
+                    0};
     }
     for (const Instruction& instruction : *computation_.instructions) {
       if (instruction.action == Action::kDone) continue;

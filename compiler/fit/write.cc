@@ -118,7 +118,8 @@ class PlanWriter {
       // An update can take over only what nothing else is still reading.
       if (step.updates()) Finish(states_[input.value].on_host.call);
       inputs.push_back(AddPartOf(Get(input.value, input.on_host), input.offset,
-                                 input.tensor.shape(), *graph_, &instructions_));
+                                 input.tensor.shape(), *graph_,
+                                 &instructions_));
     }
     Instruction instruction = InstructionFor(step, inputs);
     const Tensors outputs = instruction.outputs;
@@ -139,7 +140,8 @@ class PlanWriter {
       return CloneInstruction(*step.instruction, inputs, *graph_);
     }
     if (step.kernels.empty()) {
-      return CopyOf(inputs[0], MemoryKind::kDevice, NameOf(step.inputs[0].value));
+      return CopyOf(inputs[0], MemoryKind::kDevice,
+                    NameOf(step.inputs[0].value));
     }
     const std::shared_ptr<Graph> region = HostRegionOf(step, steps_);
     Node* node = graph_->Append(
@@ -154,8 +156,10 @@ class PlanWriter {
 
   std::string NameOf(int value) const {
     const PlanValue& known = steps_.values[value];
-    if (known.parameter != kNone) return original_.parameters[known.parameter].name;
-    if (results_[value] != kNone) return original_.results[results_[value]].name;
+    if (known.parameter != kNone)
+      return original_.parameters[known.parameter].name;
+    if (results_[value] != kNone)
+      return original_.results[results_[value]].name;
     return known.tensor.node->label;
   }
 
@@ -179,7 +183,8 @@ class PlanWriter {
   void Finish(int call) {
     if (unfinished_.erase(call) == 0) return;
     Instruction done = instructions_[call];
-    std::copy_n(done.outputs.begin(), done.updated_count(), done.inputs.begin());
+    std::copy_n(done.outputs.begin(), done.updated_count(),
+                done.inputs.begin());
     done.action = Action::kDone;
     instructions_.push_back(std::move(done));
   }
@@ -224,7 +229,8 @@ class PlanWriter {
     for (const PlanStep& step : steps_.steps) {
       for (const Made& output : step.outputs) {
         const int result = results_[output.value];
-        if (result != kNone) Fetch(output.value, !residency_.homes.results[result]);
+        if (result != kNone)
+          Fetch(output.value, !residency_.homes.results[result]);
       }
     }
     std::vector<Tensors> parts;
@@ -246,7 +252,8 @@ class PlanWriter {
     const Shape& shape = original_.graph->results[result].shape();
     const int donor = steps_.results[result].donor;
     const bool has_donor = donor != kNone && shape.element_count() > 0;
-    if (parts.size() == 1 && (!has_donor || parts[0].node->updated_count() > 0)) {
+    if (parts.size() == 1 &&
+        (!has_donor || parts[0].node->updated_count() > 0)) {
       return AddPartOf(parts[0], 0, shape, *graph_, &instructions_);
     }
     if (has_donor) parts.insert(parts.begin(), graph_->parameters[donor]);
@@ -266,7 +273,7 @@ class PlanWriter {
   const std::vector<int> results_;
   const std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
   Instructions instructions_;
-  std::set<int> unfinished_;  // The positions of Starts without a Done.
+  std::set<int> unfinished_;   // The positions of Starts without a Done.
   std::vector<State> states_;  // By value, as is the next.
   std::vector<FitReport::Traffic> traffic_;
 };

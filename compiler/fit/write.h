@@ -1,8 +1,8 @@
 // Turns a plan into a computation that is ready to be emitted.
 //
-// Each step's nodes are copied, so that they read the copy of each value that is
-// current by then. Whatever a step needs and the plan has not brought is fetched
-// on the spot. So a plan can be slow or too large, but never wrong.
+// Each step's nodes are copied, so that they read the copy of each value that
+// is current by then. Whatever a step needs and the plan has not brought is
+// fetched on the spot. So a plan can be slow or too large, but never wrong.
 
 #ifndef SLUICE_COMPILER_FIT_WRITE_H_
 #define SLUICE_COMPILER_FIT_WRITE_H_

@@ -22,7 +22,7 @@ enum class Action : uint8_t {
   // Does nothing: each output is part or all of the matching input, or else it
   // is a join of the inputs.
   kAlias,
-  kThunk,   // Runs the thunk that the runtime has for this kind of node.
+  kThunk,  // Runs the thunk that the runtime has for this kind of node.
   // The two halves of an asynchronous thunk. Both list its inputs and outputs,
   // but the outputs may be used only after the second.
   kStart,

@@ -205,9 +205,9 @@ struct BarrierOp {
   bool operator==(const BarrierOp&) const = default;
 };
 
-// A vector of its operands' elements, one part after another. The parts are made
-// where they belong in it, so nothing is copied. Only a graph's result can be
-// one, and only the offload planner makes them.
+// A vector of its operands' elements, one part after another. The parts are
+// made where they belong in it, so nothing is copied. Only a graph's result can
+// be one, and only the offload planner makes them.
 struct JoinOp {
   static constexpr std::string_view kName = "join";
   // Then the first operand is no part, but a parameter whose memory it takes.
@@ -259,11 +259,11 @@ struct RecvOp {
   bool operator==(const RecvOp&) const = default;
 };
 
-using Op =
-    std::variant<ParameterOp, ConstantOp, IotaOp, MapOp, ViewOp, ReshapeOp,
-                 PadOp, ConcatenateOp, ReduceOp, ScanOp, UpdateOp, GemmOp,
-                 SortOp, RoutineOp, WhileOp, CaseOp, BarrierOp, JoinOp, TransferOp,
-                 ReadWindowOp, WriteWindowOp, HostCallOp, SendOp, RecvOp>;
+using Op = std::variant<ParameterOp, ConstantOp, IotaOp, MapOp, ViewOp,
+                        ReshapeOp, PadOp, ConcatenateOp, ReduceOp, ScanOp,
+                        UpdateOp, GemmOp, SortOp, RoutineOp, WhileOp, CaseOp,
+                        BarrierOp, JoinOp, TransferOp, ReadWindowOp,
+                        WriteWindowOp, HostCallOp, SendOp, RecvOp>;
 
 }  // namespace sluice::compiler
 

@@ -206,7 +206,7 @@ class Availability {
     }
     // An alias reads nothing, so it may rename a value that is on its way.
     const bool is_alias =
- instruction.action == Action::kAlias && !node.Is<JoinOp>();
+        instruction.action == Action::kAlias && !node.Is<JoinOp>();
     Expect(is_alias ? AllIn(instruction.inputs, stored_)
                     : AreReady(instruction.inputs),
            node, "reads a value that is not in memory yet");

@@ -278,8 +278,9 @@ BufferSlice Locations::Allocate(Tensor output, const Instruction& instruction) {
 BufferSlice Locations::TakeOver(Tensor output, Tensor input,
                                 const Instruction& instruction) {
   const Location* location = Find(input);
-  if (location != nullptr && location->offset == 0 && !homes_.contains(output) &&
-      location->storage->is_writable && location->storage->reads_left == 1) {
+  if (location != nullptr && location->offset == 0 &&
+      !homes_.contains(output) && location->storage->is_writable &&
+      location->storage->reads_left == 1) {
     return Put(output, *location);
   }
   BufferSlice copy = Allocate(output, instruction);

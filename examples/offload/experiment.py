@@ -1,10 +1,11 @@
-"""Measures what each way of offloading GPT-2 saves, and what it costs.
+"""Measures what each way of offloading a model saves, and what it costs.
 
 docs/offload.md walks through it.
 """
 
 import argparse
 import dataclasses
+import functools
 import importlib.util
 import os
 import pickle
@@ -13,120 +14,18 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 
-import gpt2
+import arguments
+import models
 import outputs
+import plot
 import strategies
-from trial import WARM_UP, Outcome, Trial
+import verdict
+from trial import Outcome, Rows, Trial
 
 import sluice
-
-_FILES = ["config.json", "model.safetensors", "tokenizer.json"]
-
-
-def _at_least(
-    least: float, kind: Callable[[str], float]
-) -> Callable[[str], float]:
-    def number(text: str) -> float:
-        if not least <= kind(text) < 1e9:
-            raise argparse.ArgumentTypeError(
-                f"{text} is not from {least} to 1e9"
-            )
-        return kind(text)
-
-    return number
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        description=__doc__,
-        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
-    )
-    add = parser.add_argument
-    names = [*strategies.TRAINING, *strategies.GENERATION]
-    count = _at_least(1, int)
-    add(
-        "text",
-        type=Path,
-        nargs="?",
-        help="a UTF-8 file to train on and continue",
-    )
-    add(
-        "--model",
-        default="distilbert/distilgpt2",
-        help="a Hugging Face name, or a folder",
-    )
-    add(
-        "--random-weights",
-        action="store_true",
-        help="download nothing, and take bytes as tokens. The sizes are those "
-        "of a folder's config.json, or else distilgpt2's",
-    )
-    add(
-        "--out",
-        type=Path,
-        default="offload-results",
-        help="the folder to write",
-    )
-    add(
-        "--strategies",
-        nargs="+",
-        choices=names,
-        default=names,
-        metavar="NAME",
-        help="which to run",
-    )
-    add(
-        "--bucket-mb",
-        nargs="+",
-        type=_at_least(1e-6, float),
-        default=[4, 64],
-        help="sizes of gradient buckets",
-    )
-    add(
-        "--ahead",
-        nargs="+",
-        type=_at_least(0, int),
-        default=[0, 1, 2],
-        help="layers to prefetch",
-    )
-    add("--batch", type=count, default=4, help="sequences in a step")
-    add(
-        "--length",
-        type=count,
-        default=128,
-        help="tokens in a sequence, or in the prompt",
-    )
-    add(
-        "--steps",
-        type=_at_least(WARM_UP + 1, int),
-        default=5,
-        help="of training; generation takes four times as many",
-    )
-    add(
-        "--dtype",
-        choices=["float32", "bfloat16"],
-        default="float32",
-        help="of the device's weights",
-    )
-    add("--limit", help="of device memory, such as 1.2GB")
-    add(
-        "--xla",
-        choices=["cuda", "cpu"],
-        help="also run what it can on this backend of XLA's",
-    )
-    return parser
-
-
-def find_model(name: str) -> Path:
-    """A folder, or the folder of a download from Hugging Face."""
-    if Path(name).is_dir():
-        return Path(name)
-    from huggingface_hub import snapshot_download
-
-    return Path(snapshot_download(name, allow_patterns=_FILES))
 
 
 def _read_text(path: Path) -> str:
@@ -140,23 +39,24 @@ def _prepare(options: argparse.Namespace) -> Trial:
     """What all trials share. Bad input is found here, before any of them."""
     if not (options.text or options.random_weights):
         raise ValueError("give a text file, or --random-weights")
+    if not options.budget_mb:
+        for name in set(options.strategies) & set(strategies.FITTED):
+            task = (
+                strategies.TRAINING if name == "fit" else strategies.GENERATION
+            )
+            if set(options.strategies) & set(task) <= {name, "delayed"}:
+                raise ValueError(
+                    f"{name} needs --budget-mb, or another strategy to match"
+                )
     text = _read_text(options.text or Path(__file__))
     folder = None
     if options.random_weights:
-        local = Path(options.model)
-        config = gpt2.Config.read(local) if local.is_dir() else gpt2.Config()
+        config = models.sizes_of(options.model)
         tokens = [byte % config.vocab_size for byte in text.encode()]
     else:
-        from tokenizers import Tokenizer
-
-        folder = find_model(options.model)
-        config = gpt2.Config.read(folder)
-        for name in _FILES:
-            if not (folder / name).is_file():
-                raise ValueError(f"{options.model} has no {name}")
-        tokens = (
-            Tokenizer.from_file(str(folder / "tokenizer.json")).encode(text).ids
-        )
+        folder = models.find(options.model)
+        config = models.read_config(folder)
+        tokens = models.tokenise(folder, text)
     if len(tokens) < 2:
         raise ValueError(f"{options.text} has fewer than two tokens")
     generates = set(options.strategies) & set(strategies.GENERATION)
@@ -178,29 +78,59 @@ def _prepare(options: argparse.Namespace) -> Trial:
     )
 
 
-def _sweep(options: argparse.Namespace, shared: Trial) -> list[Trial]:
-    trials = []
-    for strategy in options.strategies:
+def _variants(
+    options: argparse.Namespace, one: Trial, rows: Rows
+) -> list[Trial]:
+    vary = functools.partial(dataclasses.replace, one)
+    if one.fits:
+        sizes = options.budget_mb or verdict.budgets(rows, trains=one.trains)
+        return [vary(budget_mb=n, machine=options.machine) for n in sizes]
+    if one.strategy == "streamed":
+        return [vary(ahead=n) for n in options.ahead]
+    if one.trains and strategies.TRAINING[one.strategy].has_buckets:
+        return [vary(bucket_mb=n) for n in options.bucket_mb]
+    return [one]
+
+
+def _sweep(
+    options: argparse.Namespace, shared: Trial, rows: Rows
+) -> Iterator[Trial]:
+    """`fit` comes last in its task, since its budgets follow from the rows."""
+    for strategy in sorted(
+        options.strategies,
+        key=lambda name: (
+            name in strategies.GENERATION,
+            name in strategies.FITTED,
+        ),
+    ):
         one = dataclasses.replace(shared, strategy=strategy)
         if not one.trains:
             one = dataclasses.replace(one, steps=4 * one.steps)
-        variants = [one]
-        if strategy == "streamed":
-            variants = [
-                dataclasses.replace(one, ahead=n) for n in options.ahead
-            ]
-        elif one.trains and strategies.TRAINING[strategy].has_buckets:
-            variants = [
-                dataclasses.replace(one, bucket_mb=n) for n in options.bucket_mb
-            ]
-        timelines = options.out / "timelines"
-        trials += [
-            dataclasses.replace(each, trace=timelines / f"{each.name}.json")
-            for each in variants
-        ]
+        for each in _variants(options, one, rows):
+            yield dataclasses.replace(
+                each,
+                predict_for=options.predict_for,
+                trace=options.out / "timelines" / f"{each.name}.json",
+            )
         if options.xla and strategy in strategies.PORTABLE:
-            trials.append(dataclasses.replace(one, platform=options.xla))
-    return trials
+            yield dataclasses.replace(one, platform=options.xla)
+
+
+def _command(*words: str | Path) -> None:
+    """Runs `sluice`, and raises its complaint."""
+    command = [sys.executable, "-m", "sluice", *words]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise ValueError(done.stderr.strip().removeprefix("error: "))
+
+
+def _check_profiles(options: argparse.Namespace) -> None:
+    """Predicts the time of an empty program with each."""
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "empty.txtpb"
+        program.write_text("format_version: 1")
+        for machine in filter(None, [options.predict_for, options.machine]):
+            _command("predict", program, "--machine", machine)
 
 
 def _caption(options: argparse.Namespace) -> str:
@@ -220,7 +150,10 @@ def _caption(options: argparse.Namespace) -> str:
             f" Timings from the {client.backend} backend do not predict"
             " a GPU's."
         )
-    return caption
+    return (
+        f"{caption} Predicted times are for {options.predict_for}, and have not"
+        " been checked on one."
+    )
 
 
 def _run_apart(trial: Trial) -> Outcome:
@@ -245,25 +178,28 @@ def _run_apart(trial: Trial) -> Outcome:
 
 def main() -> int:
     """The status is 1 if a trial failed, but not if one did not fit."""
-    parser = _parser()
+    parser = arguments.make_parser(__doc__)
     options = parser.parse_args()
     if options.limit:
         os.environ["SLUICE_DEVICE_MEMORY_LIMIT"] = options.limit
     try:
         caption = _caption(options)
-        trials = _sweep(options, _prepare(options))
+        shared = _prepare(options)
+        _check_profiles(options)
         (options.out / "timelines").mkdir(parents=True, exist_ok=True)
+        if (
+            set(options.strategies) & set(strategies.FITTED)
+            and not options.machine
+        ):
+            print("Measuring this machine", file=sys.stderr)
+            options.machine = str(options.out / "machine.json")
+            _command("bench", "--save-machine", options.machine)
     except (ImportError, OSError, ValueError, sluice.Error) as error:
         parser.exit(2, f"error: {error}\n")
 
-    rows: outputs.Rows = []
-    for i, trial in enumerate(trials, 1):
-        print(
-            f"[{i}/{len(trials)}] {trial.name} ",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
+    rows: Rows = []
+    for trial in _sweep(options, shared, rows):
+        print(f"{trial.name} ", end="", file=sys.stderr, flush=True)
         outcome = _run_apart(trial)
         print(
             "", outcome.problem or f"{outcome.step_ms:.1f} ms", file=sys.stderr
@@ -275,7 +211,9 @@ def main() -> int:
         (options.out / "results.md").write_text(outputs.table(rows, caption))
         outputs.write_csv(options.out / "results.csv", rows, caption)
     if importlib.util.find_spec("matplotlib"):
-        outputs.write_plot(options.out / "results.png", rows, caption)
+        plot.write(
+            options.out / "results.png", rows, caption, options.predict_for
+        )
     else:
         print("There is no plot, since matplotlib is missing.", file=sys.stderr)
     print(f"{outputs.table(rows, caption)}\nSaved in {options.out}")

@@ -1,4 +1,4 @@
-"""Writes the experiment's table, CSV, plot and timelines."""
+"""Writes the experiment's table, CSV and timelines."""
 
 import csv
 import subprocess
@@ -7,9 +7,8 @@ import textwrap
 from pathlib import Path
 from xml.etree import ElementTree
 
-from trial import Outcome, Trial
-
-Rows = list[tuple[Trial, Outcome]]
+import verdict
+from trial import Outcome, Rows, Trial
 
 _COLUMNS = [
     "task",
@@ -17,6 +16,7 @@ _COLUMNS = [
     "step_ms",
     "device_mb",
     "pinned_mb",
+    "predicted_ms",
     "loss",
     "note",
 ]
@@ -29,6 +29,7 @@ def _cells(trial: Trial, outcome: Outcome) -> list[str]:
         "train" if trial.trains else "generate",
         trial.name,
         *("" if x is None else f"{x:.1f}" for x in figures),
+        "" if outcome.predicted_ms is None else f"{outcome.predicted_ms:.2f}",
         f"{outcome.values[-1]:.4f}" if has_loss else "",
         outcome.problem,
     ]
@@ -43,56 +44,24 @@ def table(rows: Rows, caption: str) -> str:
     text = "".join(
         f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines
     )
-    return f"{text}\n{textwrap.fill(caption, 88)}\n"
+    notes = [caption]
+    if any(trial.fits for trial, _ in rows):
+        notes.append(f"As measured: {verdict.judge(rows, verdict.measured)}")
+        notes.append(f"As predicted: {verdict.judge(rows, verdict.predicted)}")
+    wrap = textwrap.TextWrapper(88, break_on_hyphens=False).fill
+    return text + "".join(f"\n{wrap(note)}\n" for note in notes)
 
 
 def write_csv(path: Path, rows: Rows, caption: str) -> None:
     """The caption is a column, so that it survives any filter or join."""
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow([*_COLUMNS, "bucket_mb", "ahead", "setting"])
+        further = ["predicted_mb", "bucket_mb", "ahead", "budget_mb", "setting"]
+        writer.writerow([*_COLUMNS, *further])
         for trial, outcome in rows:
-            extra = trial.bucket_mb, trial.ahead, caption
-            writer.writerow([*_cells(trial, outcome), *extra])
-
-
-def write_plot(path: Path, rows: Rows, caption: str) -> None:
-    """Step time against peak device memory, with a panel for each task."""
-    from matplotlib.figure import Figure
-
-    rows = [row for row in rows if row[1].device_mb is not None]
-    tasks = sorted({trial.trains for trial, _ in rows}, reverse=True) or [True]
-    figure = Figure(figsize=(11, 5.5), layout="constrained")
-    figure.supxlabel(textwrap.fill(caption, 150), fontsize="small")
-    panels = figure.subplots(1, len(tasks), squeeze=False)[0]
-    for trains, axes in zip(tasks, panels, strict=True):
-        groups: dict[tuple[str, str], Rows] = {}
-        for trial, outcome in rows:
-            if trial.trains == trains:
-                key = trial.platform, trial.strategy
-                groups.setdefault(key, []).append((trial, outcome))
-        for colour, group in enumerate(groups.values()):
-            for i, (trial, outcome) in enumerate(group):
-                axes.scatter(
-                    outcome.device_mb,
-                    outcome.step_ms,
-                    color=f"C{colour}",
-                    marker="os^Dv"[i % 5],
-                    alpha=0.8,
-                    label=trial.name,
-                )
-        axes.set_title("A training step" if trains else "A generated token")
-        axes.set_xlabel("Peak device memory (MB)")
-        axes.set_ylabel("Step time (ms)")
-        axes.update_datalim([(0, 0)])
-        axes.autoscale_view()
-        axes.set(xlim=0, ylim=0)
-        axes.grid(alpha=0.3)
-        if groups:
-            axes.legend(
-                loc="lower left", fontsize="x-small", ncols=1 + len(groups) // 5
-            )
-    figure.savefig(path, dpi=90)
+            swept = trial.bucket_mb, trial.ahead, trial.budget_mb
+            cells = *_cells(trial, outcome), outcome.predicted_mb, *swept
+            writer.writerow([*cells, caption])
 
 
 def write_timeline(trace: Path, caption: str) -> None:

@@ -11,6 +11,7 @@ from jax.experimental.compute_on import compute_on
 from sluice import offload
 
 RATE = 5e-5
+CLIP = optax.clip_by_global_norm(1.0)
 
 
 def _in_one_computation(
@@ -33,7 +34,9 @@ def _in_one_computation(
 
 
 def training_step(
-    loss: Callable[[Any, Any], Any], optimizer: optax.GradientTransformation
+    loss: Callable[[Any, Any], Any],
+    optimizer: optax.GradientTransformation,
+    compiler: Callable[..., Any] = jax.jit,
 ) -> Any:
     """Compiles (weights, state, batch) -> (weights, state, loss).
 
@@ -45,7 +48,7 @@ def training_step(
         updates, state = optimizer.update(gradients, state, weights)
         return optax.apply_updates(weights, updates), state, value
 
-    return jax.jit(step, donate_argnums=(0, 1))
+    return compiler(step, donate_argnums=(0, 1))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,11 +58,25 @@ class Training:
     make: Callable[[int], optax.GradientTransformation]
     has_buckets: bool = True
     parks_activations: bool = False
+    clips_itself: bool = False
+    keeps_algorithm: bool = True
+
+    def with_clipping(self, bucket_bytes: int) -> optax.GradientTransformation:
+        """Unless the optimiser does so itself, the device clips for it."""
+        made = self.make(bucket_bytes)
+        return made if self.clips_itself else optax.chain(CLIP, made)
 
 
 def _adamw(bucket_bytes: int) -> optax.GradientTransformation:
     return offload.adamw(RATE, bucket_bytes=bucket_bytes)
 
+
+# No gradient waits on the device for the norm, but no update starts before it.
+_ALL_ON_HOST = Training(
+    lambda _: offload.optimizer(optax.chain(CLIP, optax.adamw(RATE))),
+    has_buckets=False,
+    clips_itself=True,
+)
 
 TRAINING = {
     "plain": Training(lambda _: optax.adamw(RATE), has_buckets=False),
@@ -71,15 +88,24 @@ TRAINING = {
     ),
     "adamw": Training(_adamw),
     "delayed": Training(
-        lambda size: offload.adamw(RATE, bucket_bytes=size, delayed=True)
+        lambda size: offload.adamw(RATE, bucket_bytes=size, delayed=True),
+        keeps_algorithm=False,
     ),
     "activations": Training(
         lambda _: optax.adamw(RATE), has_buckets=False, parks_activations=True
     ),
     "adamw+activations": Training(_adamw, parks_activations=True),
+    "optax+clip": _ALL_ON_HOST,
+    "optax+clip+activations": dataclasses.replace(
+        _ALL_ON_HOST, parks_activations=True
+    ),
+    "fit": Training(lambda _: optax.adamw(RATE), has_buckets=False),
 }
 
-GENERATION = ["resident", "streamed"]
+GENERATION = ["resident", "streamed", "fit_decoding"]
+
+# These give the plain step to `offload.fit`, with a budget.
+FITTED = ["fit", "fit_decoding"]
 
 # Those that another JAX platform can run.
 PORTABLE = ["plain", "compute_on", "resident"]

@@ -11,6 +11,8 @@ import experiment
 import gpt2
 import jax
 import pytest
+import verdict
+from trial import Outcome, Trial
 
 # Wide enough for the weights to outweigh all else.
 CONFIG = gpt2.Config(
@@ -38,6 +40,7 @@ def run(folder, *arguments):
         "--steps=3",
         "--bucket-mb=1",
         "--ahead=1",
+        "--machine=cpu",
     ]
     return subprocess.run(
         [*command, *arguments],
@@ -77,6 +80,45 @@ def test_memory_falls_and_every_output_says_where_it_is_from(tmp_path):
     assert (out / "results.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_fit_is_swept_and_predicted(tmp_path):
+    budget = round(2 * megabytes(WEIGHTS), 1)
+    sweep = "--budget-mb", str(budget), "0.01"
+    found = rows(tmp_path, *sweep, "--strategies", "fit", "plain")
+    plain, fitted, refused = found.values()
+    assert fitted["loss"] == plain["loss"]
+    assert float(fitted["device_mb"]) <= budget < float(plain["device_mb"])
+    assert float(fitted["predicted_mb"]) <= budget
+    assert 0 < float(plain["predicted_ms"]) < float(fitted["predicted_ms"])
+    assert refused["note"].startswith("does not fit: it needs")
+    shown = " ".join(
+        (tmp_path / "offload-results/results.md").read_text().split()
+    )
+    assert "As predicted: no strategy that keeps the algorithm beats" in shown
+    assert "for h100, and have not been checked" in shown
+
+
+def test_only_a_rival_that_is_better_on_both_axes_beats_fit():
+    def row(strategy, memory, time):
+        trial = Trial(CONFIG, None, [], 1, 1, 1, strategy=strategy)
+        return trial, Outcome(step_ms=time, device_mb=memory)
+
+    rows = [
+        row("plain", 200, 1),
+        row("adamw", 100, 9.9),
+        row("optax", 99, 20),
+        row("delayed", 50, 1),
+        row("resident", 10, 1),
+        row("fit", 100, 10),
+    ]
+    assert verdict.budgets(rows, trains=True) == [200, 100, 70, 40]
+    assert verdict.judge(rows, verdict.measured).startswith("no strategy")
+    assert "nothing to compare" in verdict.judge(rows, verdict.predicted)
+    rows.append(row("activations", 90, 9))
+    assert verdict.judge(rows, verdict.measured) == (
+        "activations beats fit (90 against 100 MB, 9 against 10 ms)."
+    )
+
+
 def test_what_does_not_fit_is_a_row(tmp_path):
     limit = f"--limit={2.5 * megabytes(WEIGHTS)}MB"
     found = rows(tmp_path, limit, "--strategies", "plain", "adamw")
@@ -93,6 +135,8 @@ def test_what_does_not_fit_is_a_row(tmp_path):
         (b"caf\xe9", "--batch=1", "text is not UTF-8"),
         (b"", "--batch=1", "fewer than two tokens"),
         (b"words", "--length=31", "need 43 positions, and the model has 32"),
+        (b"words", "--strategies=fit", "fit needs --budget-mb"),
+        (b"words", "--predict-for=abacus", "abacus"),
         (b"words", "--limit=lots", "SLUICE_DEVICE_MEMORY_LIMIT is 'lots'"),
     ],
 )

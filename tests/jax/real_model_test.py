@@ -1,12 +1,13 @@
-"""The experiment's GPT-2 on its published weights, beside `transformers`."""
+"""The experiment's models on their published weights, beside `transformers`."""
 
 import dataclasses
 import functools
 from pathlib import Path
 
-import experiment
 import gpt2
 import jax
+import llama
+import models
 import numpy as np
 import pytest
 import torch
@@ -15,7 +16,7 @@ import trial
 from support import close
 
 NAME = "distilbert/distilgpt2"
-FOLDER = experiment.find_model(NAME)
+FOLDER = models.find(NAME)
 CONFIG = gpt2.Config.read(FOLDER)
 TOKENIZER = transformers.AutoTokenizer.from_pretrained(NAME)
 TOKENS = TOKENIZER.encode(Path("README.md").read_text()[:2500])
@@ -33,6 +34,25 @@ def test_logits(reference):
     forward = jax.jit(functools.partial(gpt2.logits, CONFIG))
     actual = forward(gpt2.load_weights(CONFIG, FOLDER), tokens)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-3)
+
+
+def test_a_llama_style_model():
+    name = "HuggingFaceTB/SmolLM2-135M"
+    folder = models.find(name)
+    config = models.read_config(folder)
+    reference = (
+        transformers.LlamaForCausalLM.from_pretrained(name).float().eval()
+    )
+    tokens = models.tokenise(folder, Path("README.md").read_text())[:32]
+    expected = reference(torch.tensor([tokens])).logits.detach().numpy()
+    forward = jax.jit(functools.partial(llama.logits, config))
+    actual = forward(llama.load_weights(config, folder), np.int32([tokens]))
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-3)
+    (text,) = reference.generate(
+        torch.tensor([tokens]), max_new_tokens=8, do_sample=False
+    )
+    generated = trial.generate(trial.Trial(config, folder, tokens, 1, 32, 8))
+    assert list(generated) == text[32:].tolist()
 
 
 @pytest.mark.parametrize("ahead", [None, 1])

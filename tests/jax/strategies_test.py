@@ -5,11 +5,12 @@ import functools
 
 import gpt2
 import jax
+import llama
 import numpy as np
 import pytest
 import strategies
 import trial
-from support import close, noise, stats
+from support import close, noise, on, stats
 
 from sluice import offload
 
@@ -27,7 +28,9 @@ def values(platform="sluice", **changes):
         return list((trial.train if chosen.trains else trial.generate)(chosen))
 
 
-@pytest.mark.parametrize("name", sorted(set(strategies.TRAINING) - {"delayed"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(strategies.TRAINING) - {"delayed", "fit"})
+)
 def test_ten_steps_give_the_losses_of_plain_training_on_xla(name):
     expected = values("cpu")
     assert expected[-1] < expected[0] - 0.02
@@ -46,6 +49,34 @@ def test_streaming_generates_the_same_tokens(ahead):
     assert values(strategy="streamed", ahead=ahead) == values(
         "cpu", strategy="resident"
     )
+
+
+LLAMA = llama.Config(
+    num_hidden_layers=2,
+    num_attention_heads=4,
+    num_key_value_heads=2,
+    hidden_size=64,
+    head_dim=8,
+    intermediate_size=128,
+    vocab_size=64,
+)
+
+
+def test_a_llama_trains_in_a_budget_to_the_losses_of_plain_training_on_xla():
+    small = {"config": LLAMA, "length": 4, "steps": 3}
+    fitted = values(**small, strategy="fit", budget_mb=0.4)
+    close(fitted, values("cpu", **small))
+
+
+def test_a_llamas_cache_gives_what_reading_the_whole_text_again_does():
+    config = dataclasses.replace(LLAMA, tie_word_embeddings=False)
+    small = {"config": config, "length": 4, "steps": 6}
+    tokens = values(**small, strategy="fit_decoding", budget_mb=0.15)
+    text = np.int32([TOKENS[:4] + tokens])
+    forward = functools.partial(llama.logits, config)
+    scores = on("cpu", forward, llama.random_weights(config), text)
+    assert scores[0, 3:-1].argmax(-1).tolist() == tokens
+    assert len(set(tokens)) > 1
 
 
 def temporary_bytes(function, *arguments):
