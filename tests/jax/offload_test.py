@@ -191,6 +191,9 @@ def test_the_shapes_of_an_optimisers_state_say_where_to_restore_it():
         offloaded.mu.sharding == offloaded.nu.sharding == memory("pinned_host")
     )
     assert on_device.trace.sharding is offloaded.count.sharding is None
+    zeros = jnp.zeros_like(offloaded.mu)
+    same(zeros, 0 * VALUES)
+    assert zeros.sharding == memory("pinned_host")
     with jax.default_device(jax.devices("cpu")[0]):
         assert jax.eval_shape(chain.init, VALUES)[1].mu.sharding is None
 

@@ -31,11 +31,19 @@ memory_spaces_in = _find("interpreters.pxla", "jaxpr_transfer_mem_kinds")
 shardings_in = _find("dispatch", "get_intermediate_shardings")
 
 
+def _wrap(module: str, name: str, wrapper: Callable[..., object]) -> None:
+    wrapped = functools.partial(wrapper, _find(module, name))
+    vars(importlib.import_module(f"jax._src.{module}"))[name] = wrapped
+
+
 def wrap_lowering(wrapper: Callable[..., object]) -> None:
     """Every `jit` is lowered through one function, which `wrapper` gets first."""
-    name = "lower_sharding_computation"
-    wrapped = functools.partial(wrapper, _find("interpreters.pxla", name))
-    vars(importlib.import_module("jax._src.interpreters.pxla"))[name] = wrapped
+    _wrap("interpreters.pxla", "lower_sharding_computation", wrapper)
+
+
+def wrap_assembly(wrapper: Callable[..., object]) -> None:
+    """The same for the function that gives `jnp.zeros_like` its sharding."""
+    _wrap("array", "make_array_from_callback", wrapper)
 
 
 def wrap_out_info(wrapper: Callable[..., object]) -> None:

@@ -1,11 +1,13 @@
 """Fills in the shardings that JAX leaves open around host memory.
 
-Two things would otherwise go wrong for a step that uses host memory:
+Three things would otherwise go wrong for a step that uses host memory:
 
 - JAX commits all of its results to the device. Arguments that were not
   committed at the first call are so at the second, which then compiles again.
 - `jax.eval_shape` knows that a result is on the host, but gives it no sharding.
   A library that restores a checkpoint into it puts it on the device.
+- Outside `jit`, `jnp.zeros_like` makes its array on the device, and then fails
+  if the original is on the host.
 """
 
 import functools
@@ -89,7 +91,29 @@ def _describe_results(
     return jax.tree.map(placed, results) if _private.is_eager() else results
 
 
+def _assemble_in_place(
+    platform: str,
+    assemble: Callable[..., jax.Array],
+    shape: Any,
+    sharding: Any,
+    data_callback: Callable[[Any], Any],
+    dtype: Any = None,
+) -> jax.Array:
+    if not (
+        isinstance(sharding, Sharding)
+        and sharding.memory_kind == "pinned_host"
+        and [device.platform for device in sharding.device_set] == [platform]
+    ):
+        return assemble(shape, sharding, data_callback, dtype)
+    whole = data_callback((slice(None),) * len(shape))
+    if isinstance(whole, jax.Array) and whole.shape == tuple(shape):
+        placed: jax.Array = jax.device_put(whole, sharding)
+        return placed
+    return assemble(shape, sharding, lambda _: whole, dtype)
+
+
 def install(platform: str) -> None:
     """Other platforms notice nothing."""
     _private.wrap_lowering(functools.partial(_lower_as_committed, platform))
     _private.wrap_out_info(functools.partial(_describe_results, platform))
+    _private.wrap_assembly(functools.partial(_assemble_in_place, platform))
