@@ -190,7 +190,8 @@ class Importer {
     computation.parameters =
         Ports("argument", shapes, main.properties[kArgumentAttributes]);
     for (size_t i = 0; const Attribute& location : body.argument_locations) {
-      computation.parameters[i++].label = location.SourceName();
+      if (location) computation.parameters[i].label = location.SourceName();
+      ++i;
     }
     std::vector<Shape> packed;
     for (const Shape& shape : shapes) packed.push_back(PackedShape(shape));
