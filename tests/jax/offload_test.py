@@ -193,7 +193,13 @@ def test_the_shapes_of_an_optimisers_state_say_where_to_restore_it():
     assert on_device.trace.sharding is offloaded.count.sharding is None
     zeros = jnp.zeros_like(offloaded.mu)
     same(zeros, 0 * VALUES)
-    assert zeros.sharding == memory("pinned_host")
+    restored = jax.make_array_from_single_device_arrays(
+        (4,), offloaded.mu.sharding, [offload.to_host(VALUES)]
+    )
+    same(restored, VALUES)
+    for x in (zeros, restored):
+        assert x.sharding == memory("pinned_host")
+        assert jax.typeof(x).memory_space == Space.Host
     with jax.default_device(jax.devices("cpu")[0]):
         assert jax.eval_shape(chain.init, VALUES)[1].mu.sharding is None
 

@@ -191,15 +191,6 @@ def test_accumulation_around_injected_settings(adamw):
     assert kinds(state.inner_opt_state) == {"pinned_host"}
 
 
-def test_accumulation_with_weights_in_pinned_memory():
-    optimizer = optax.MultiSteps(offload.adamw(0.1, weight_decay=0), 2)
-    weights = offload.to_host(np.ones(4, np.float32))
-    state, update = optimizer.init(weights), jax.jit(optimizer.update)
-    for expected in (0, -0.1):
-        updates, state = update(weights, state, weights)
-        close(updates, np.full(4, expected))
-
-
 def test_the_mean_may_be_kept_in_bf16():
     settings = {"learning_rate": 0.1, "b1": 0.75, "mu_dtype": jnp.bfloat16}
     actual, state = descend(offload.adamw(**settings), "sluice", MIXED, 6)

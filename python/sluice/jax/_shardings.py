@@ -1,11 +1,13 @@
 """Fills in the shardings that JAX leaves open around host memory.
 
-Three things would otherwise go wrong for a step that uses host memory:
+Four things would otherwise go wrong for a step that uses host memory:
 
 - JAX commits all of its results to the device. Arguments that were not
   committed at the first call are so at the second, which then compiles again.
 - `jax.eval_shape` knows that a result is on the host, but gives it no sharding.
   A library that restores a checkpoint into it puts it on the device.
+- Such a library joins each array from its parts, and JAX types the result as
+  being on the device, wherever it is.
 - Outside `jit`, `jnp.zeros_like` makes its array on the device, and then fails
   if the original is on the host.
 """
@@ -91,6 +93,15 @@ def _describe_results(
     return jax.tree.map(placed, results) if _private.is_eager() else results
 
 
+def _is_pinned(platform: str, sharding: Any) -> bool:
+    return (
+        isinstance(sharding, Sharding)
+        and not isinstance(sharding, jax.NamedSharding)
+        and sharding.memory_kind == "pinned_host"
+        and [device.platform for device in sharding.device_set] == [platform]
+    )
+
+
 def _assemble_in_place(
     platform: str,
     assemble: Callable[..., jax.Array],
@@ -99,11 +110,7 @@ def _assemble_in_place(
     data_callback: Callable[[Any], Any],
     dtype: Any = None,
 ) -> jax.Array:
-    if not (
-        isinstance(sharding, Sharding)
-        and sharding.memory_kind == "pinned_host"
-        and [device.platform for device in sharding.device_set] == [platform]
-    ):
+    if not _is_pinned(platform, sharding):
         return assemble(shape, sharding, data_callback, dtype)
     whole = data_callback((slice(None),) * len(shape))
     if isinstance(whole, jax.Array) and whole.shape == tuple(shape):
@@ -112,8 +119,22 @@ def _assemble_in_place(
     return assemble(shape, sharding, lambda _: whole, dtype)
 
 
+def _keep_types_of_parts(platform: str) -> None:
+    join = jax.make_array_from_single_device_arrays
+
+    @functools.wraps(join)
+    def joined(shape: Any, sharding: Any, arrays: Any, **options: Any) -> Any:
+        whole = join(shape, sharding, arrays, **options)
+        if _is_pinned(platform, sharding):
+            return jax.device_put(arrays[0], sharding)
+        return whole
+
+    jax.make_array_from_single_device_arrays = joined
+
+
 def install(platform: str) -> None:
     """Other platforms notice nothing."""
     _private.wrap_lowering(functools.partial(_lower_as_committed, platform))
     _private.wrap_out_info(functools.partial(_describe_results, platform))
     _private.wrap_assembly(functools.partial(_assemble_in_place, platform))
+    _keep_types_of_parts(platform)
