@@ -5,6 +5,7 @@ reported once, and clearly.
 """
 
 import dataclasses
+import functools
 import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -23,6 +24,32 @@ def _find(module: str, name: str) -> Any:
             f"jax._src.{module}.{name}. It is tested with JAX "
             f"{' and '.join(TESTED_VERSIONS)}."
         ) from error
+
+
+is_eager = _find("core", "trace_state_clean")
+memory_spaces_in = _find("interpreters.pxla", "jaxpr_transfer_mem_kinds")
+shardings_in = _find("dispatch", "get_intermediate_shardings")
+
+
+def _wrap(module: str, name: str, wrapper: Callable[..., object]) -> None:
+    wrapped = functools.partial(wrapper, _find(module, name))
+    vars(importlib.import_module(f"jax._src.{module}"))[name] = wrapped
+
+
+def wrap_lowering(wrapper: Callable[..., object]) -> None:
+    """Every `jit` is lowered through one function, which `wrapper` gets first."""
+    _wrap("interpreters.pxla", "lower_sharding_computation", wrapper)
+
+
+def wrap_assembly(wrapper: Callable[..., object]) -> None:
+    """The same for the function that gives `jnp.zeros_like` its sharding."""
+    _wrap("array", "make_array_from_callback", wrapper)
+
+
+def wrap_out_info(wrapper: Callable[..., object]) -> None:
+    """`jax.eval_shape` reads one property, whose getter `wrapper` gets first."""
+    traced = _find("stages", "Traced")
+    traced.out_info = property(functools.partial(wrapper, traced.out_info.fget))
 
 
 IO_EFFECT = _find("callback", "_IOEffect")
