@@ -31,9 +31,9 @@ struct FitOptions {
   // parameter or result that the module does not put on the host.
   std::vector<size_t> resident_parameters;
 
-  // New names for the last so many parameters, and results.
-  std::vector<std::string> parameter_names;
-  std::vector<std::string> result_names;
+  // The users' names for the last so many parameters, and results.
+  std::vector<std::string> parameter_labels;
+  std::vector<std::string> result_labels;
 };
 
 struct CompileOptions {

@@ -51,10 +51,10 @@ absl::StatusOr<std::optional<FitOptions>> ReadFitRequest(
       .machine = request.machine(),
       .resident_parameters = {request.resident_parameters().begin(),
                               request.resident_parameters().end()},
-      .parameter_names = {request.parameter_names().begin(),
-                          request.parameter_names().end()},
-      .result_names = {request.result_names().begin(),
-                       request.result_names().end()}};
+      .parameter_labels = {request.parameter_labels().begin(),
+                          request.parameter_labels().end()},
+      .result_labels = {request.result_labels().begin(),
+                       request.result_labels().end()}};
   for (const FitRequest::Feed& feed : request.feeds()) {
     fit.feeds.push_back({feed.result(), feed.parameter()});
   }

@@ -49,6 +49,9 @@ class MemorySpace {
 
   MemoryStats stats() const;
 
+  // Has `peak_bytes_in_use` start again from what is in use now.
+  void ResetPeak() { peak_bytes_in_use_.store(bytes_in_use_.load()); }
+
   // How much more could be allocated now: what the limit leaves or, if that is
   // less, what a GPU has free, less a thirty-second of its memory for code and
   // libraries. It is empty if neither bounds the space.

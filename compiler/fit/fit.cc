@@ -40,12 +40,12 @@ void CheckPorts(const Computation& computation, const FitOptions& options) {
   }
 }
 
-void Rename(std::vector<Program::Port>& ports,
+void Label(std::vector<Program::Port>& ports,
             const std::vector<std::string>& names) {
   Require(names.size() <= ports.size(), "there are more names than ports");
   for (size_t i = ports.size() - names.size();
        const std::string& name : names) {
-    ports[i++].name = name;
+    ports[i++].label = name;
   }
 }
 
@@ -71,8 +71,8 @@ FitReport Fit(Computation& computation, const CompileOptions& options) {
       *options.fit;  // NOLINT(bugprone-unchecked-optional-access)
   const absl::Time start = absl::Now();
   CheckPorts(computation, fit);
-  Rename(computation.parameters, fit.parameter_names);
-  Rename(computation.results, fit.result_names);
+  Label(computation.parameters, fit.parameter_labels);
+  Label(computation.results, fit.result_labels);
   const absl::StatusOr<Machine> machine = LoadMachine(fit.machine);
   if (!machine.ok()) throw Refusal(machine.status());
   const Problem problem = {computation, fit.feeds, fit.resident_parameters,

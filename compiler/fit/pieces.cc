@@ -35,6 +35,7 @@ struct Divisibility {
   enum Source : uint8_t {
     kGenerated,  // It comes from next to nothing, as a broadcast does.
     kWhole,      // No: it has to be computed whole, and then sliced.
+    kDerived,    // It comes from such values, element by element.
     kStored,     // It comes from the rows of parameters or stacks.
   };
   Source source = kWhole;
@@ -118,7 +119,7 @@ class Cutter {
     Tensors pieces;
     for (int i = 0; const Tensor& x : graph.results) {
       const Tensors own =
-          SourceOf(x) == Divisibility::kWhole ? Tensors{Whole(x)} : Pieces(x);
+          IsComputedWhole(x) ? Tensors{Whole(x)} : Pieces(x);
       pieces.insert(pieces.end(), own.begin(), own.end());
       result_of_piece.resize(pieces.size(), i++);
     }
@@ -133,6 +134,24 @@ class Cutter {
 
   Divisibility::Source SourceOf(Tensor x) const {
     return divisibility_.at(x.node).source;
+  }
+
+  // Only the pieces of something else are a reason to cut such a value.
+  bool IsComputedWhole(Tensor x) const {
+    return SourceOf(x) == Divisibility::kWhole || SourceOf(x) == Divisibility::kDerived;
+  }
+
+  // The sum of two gradients is made whole for its norm. An update should then
+  // read that, and not the two again.
+  void NoteComputedWhole(Tensors values) {
+    while (!values.empty()) {
+      const Node* node = values.back().node;
+      values.pop_back();
+      Divisibility& known = divisibility_.at(node);
+      if (known.source != Divisibility::kDerived) continue;
+      known = {};
+      values.insert(values.end(), node->operands.begin(), node->operands.end());
+    }
   }
 
   // Arrays of different types are cut alike, since they meet in one kernel.
@@ -158,8 +177,8 @@ class Cutter {
       all.source = std::max(all.source, is_repeated ? kGenerated : one.source);
       all.depth = std::max(all.depth, one.depth + 1);
     }
-    return all.source == kWhole || all.depth > kLongestChain ? Divisibility{}
-                                                             : all;
+    if (all.source == kWhole) all.source = kDerived;
+    return all.depth > kLongestChain ? Divisibility{} : all;
   }
 
   Tensors Copy(Node& node) {
@@ -172,6 +191,7 @@ class Cutter {
         IsLarge(node.operands[0]) && node.operands[0].dim(0) > 1) {
       return {ReduceInPieces(node)};
     }
+    if (node.Is<ReduceOp>()) NoteComputedWhole(node.operands);
     Tensors operands;
     for (const Tensor& x : node.operands) operands.push_back(Whole(x));
     return AddLike(builder_, node, operands);
@@ -211,7 +231,7 @@ class Cutter {
 
   // A view that is given just the rows of `x` that it touches.
   Tensor ViewOfRows(Tensor x, const Dims& dims, ViewMap map) {
-    if (x.rank() == 0 || SourceOf(x) == Divisibility::kWhole) {
+    if (x.rank() == 0 || IsComputedWhole(x)) {
       return View(Whole(x), dims, std::move(map));
     }
     const int64_t end = x.dim(0) - LargestOffsets(map, dims, x.dims())[0];

@@ -201,7 +201,7 @@ void Planner::Open(PlanStep& loop, const Graph& body, double budget,
   for (size_t i = 0; i < body.parameters.size(); ++i) {
     const int parameter = steps_.values[loop.inputs[i].value].parameter;
     if (parameter == kNone) continue;
-    inner.computation.parameters[i].name = pieces_.parameters[parameter].name;
+    inner.computation.parameters[i].label = pieces_.parameters[parameter].label;
   }
   // What the condition reads stays where the passes have put it.
   Graph* condition =

@@ -62,7 +62,8 @@ class Recomputation::Ranker {
         results_(steps.FindResults()),
         waits_(steps.values.size()),
         groups_(steps.values.size()),
-        group_bytes_(steps.values.size()),
+        extents_(steps.values.size()),
+ waiting_bytes_(steps.steps.size() + 1),
         is_remade_(steps.values.size()),
         users_(steps.values.size()) {
     std::iota(groups_.begin(), groups_.end(), 0);
@@ -116,8 +117,10 @@ class Recomputation::Ranker {
       if (longest.end - longest.begin >= kShortestWait &&
           live.Peak(longest) > kCrowded * budget_) {
         waits_[i] = longest;
+ waiting_bytes_[makers_[i] + 1] += steps_.values[i].bytes;
       }
     }
+ std::partial_sum(waiting_bytes_.begin(), waiting_bytes_.end(), waiting_bytes_.begin());
   }
 
   // Whether `source` is there anyway when `value` is needed again.
@@ -165,7 +168,8 @@ class Recomputation::Ranker {
     return value;
   }
 
-  // Takes the offer, unless that would make a group too large.
+  // Takes the offer, unless that would make a group too large. A group counts
+  // all candidates that are made among its own, since those may join it later.
   bool JoinGroups(const Offer& offer) {
     const int value = offer.remade[0];
     std::vector<int> neighbours;
@@ -177,8 +181,12 @@ class Recomputation::Ranker {
     }
     std::ranges::sort(neighbours);
     neighbours.erase(std::ranges::unique(neighbours).begin(), neighbours.end());
-    double bytes = steps_.values[value].bytes;
-    for (const int group : neighbours) bytes += group_bytes_[group];
+    Span extent = {makers_[value], makers_[value] + 1};
+    for (const int group : neighbours) {
+      extent = {std::min(extent.begin, extents_[group].begin),
+                std::max(extent.end, extents_[group].end)};
+    }
+    const double bytes = waiting_bytes_[extent.end] - waiting_bytes_[extent.begin];
     if (!neighbours.empty() && bytes > kLargestGroup * budget_) return false;
 
     for (const int group : neighbours) groups_[group] = value;
@@ -186,7 +194,7 @@ class Recomputation::Ranker {
       groups_[remade] = value;
       is_remade_[remade] = true;
     }
-    group_bytes_[value] = bytes;
+    extents_[value] = extent;
     for (const int source : offer.sources) users_[source].push_back(value);
     return true;
   }
@@ -199,7 +207,8 @@ class Recomputation::Ranker {
   // The rest are by value.
   std::vector<Span> waits_;  // Empty unless it is a candidate.
   std::vector<int> groups_;  // A union-find forest.
-  std::vector<double> group_bytes_;
+  std::vector<Span> extents_;  // Of a group: the steps that first made it.
+  std::vector<double> waiting_bytes_;  // By step: of the candidates made before it.
   std::vector<bool> is_remade_;
   std::vector<std::vector<int>> users_;  // The dropped values made from it.
 };

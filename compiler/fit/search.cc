@@ -43,19 +43,25 @@ class RecipeSearch {
   RecipeSearch(const Planner& planner, double limit, const Recipe& first)
       : planner_(planner), limit_(limit), best_(first) {}
 
-  Recipe Run() {
-    Vary(&Recipe::host_share, {0, 0.5, 1});
-    if (planner_.can_recompute())
-      Vary(&Recipe::recomputed_share, {0, 0.25, 0.5, 0.75, 1});
+  Recipe Roughly() {
+    Vary(&Recipe::host_share, {0, 1});
+    if (planner_.can_recompute()) {
+      Vary(&Recipe::recomputed_share, {1. / 3, 2. / 3, 1});
+    }
+    Vary(&Recipe::port_weight, {8});
+    return best_;
+  }
+
+  Recipe Finely() {
+    Vary(&Recipe::headroom, {1. / 64, 1. / 4});
     Vary(&Recipe::port_weight, {1, 8, 64});
-    Vary(&Recipe::headroom, {1. / 64, 1. / 8, 1. / 3});
-    for (const double step : {1. / 8, 1. / 16, 1. / 32}) {
+    for (const double step : {1. / 6, 1. / 12, 1. / 24}) {
       if (!planner_.can_recompute()) break;
       const double share = best_.recomputed_share;
       Vary(&Recipe::recomputed_share,
            {std::max(0., share - step), std::min(1., share + step)});
     }
-    Vary(&Recipe::host_share, {0, 0.5, 1});
+    Vary(&Recipe::host_share, {0, 1. / 4, 1});
     return best_;
   }
 
@@ -108,7 +114,9 @@ std::optional<Plan> Pack(const Planner& planner, const Recipe& recipe,
               plan.live_bytes, plan.device_bytes,
               plan.report.prediction.seconds);  // DEBUG
     if (plan.device_bytes <= budget) return plan;
-    limit -= std::min(limit / 4, (plan.device_bytes - budget) / 2 + margin);
+    if (plan.live_bytes > limit && i > 0) break;
+    limit = std::min(limit, plan.live_bytes);
+    limit -= std::min(limit / 4, 0.75 * (plan.device_bytes - budget) + margin);
   }
   return std::nullopt;
 }
@@ -117,8 +125,16 @@ std::optional<Plan> SearchAtScale(const Problem& problem, double scale,
                                   double budget) {
   const Planner planner(problem, scale, budget, SearchForPlan);
   double limit = budget;
-  const Recipe recipe = RecipeSearch(planner, limit, {}).Run();
-  return Pack(planner, recipe, budget, limit);
+  // The first plan shows how much of the budget the gaps in an arena take.
+  const Recipe rough = RecipeSearch(planner, limit, {}).Roughly();
+  std::optional<Plan> first = Pack(planner, rough, budget, limit);
+  const Recipe fine = RecipeSearch(planner, limit, rough).Finely();
+  if (fine == rough) return first;
+  std::optional<Plan> second = Pack(planner, fine, budget, limit);
+  const bool is_better =
+      second && (!first || second->report.prediction.seconds <
+                               first->report.prediction.seconds);
+  return is_better ? std::move(second) : std::move(first);
 }
 
 }  // namespace

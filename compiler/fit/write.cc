@@ -157,9 +157,9 @@ class PlanWriter {
   std::string NameOf(int value) const {
     const PlanValue& known = steps_.values[value];
     if (known.parameter != kNone)
-      return original_.parameters[known.parameter].name;
+      return original_.parameters[known.parameter].label;
     if (results_[value] != kNone)
-      return original_.results[results_[value]].name;
+      return original_.results[results_[value]].label;
     return known.tensor.node->label;
   }
 
@@ -261,7 +261,7 @@ class PlanWriter {
                                  .operands = parts,
                                  .shapes = {shape},
                                  .memory = {parts[0].memory()},
-                                 .label = original_.results[result].name});
+                                 .label = original_.results[result].label});
     instructions_.push_back({Action::kAlias, node, parts, {{node}}});
     return {node};
   }

@@ -33,7 +33,7 @@ void BindDevice(nb::module_& module) {
       .def_ro("bytes_in_use", &MemoryStats::bytes_in_use,
               "Borrowed memory is not counted.")
       .def_ro("peak_bytes_in_use", &MemoryStats::peak_bytes_in_use,
-              "The most that was ever in use.")
+              "The most that was in use, since `Memory.reset_peak` if that was called.")
       .def_ro("bytes_cached", &MemoryStats::bytes_cached,
               "Free, but kept by a pool. Spaces may share one.")
       .def_ro("bytes_limit", &MemoryStats::bytes_limit, "The cap, if any.")
@@ -70,6 +70,9 @@ void BindDevice(nb::module_& module) {
       .def(
           "stats", [](const PyMemory& self) { return self.get()->stats(); },
           "How much is in use now.")
+      .def(
+          "reset_peak", [](const PyMemory& self) { self.get()->ResetPeak(); },
+          "Has `peak_bytes_in_use` start again from what is in use now.")
       .def(
           "bytes_free",
           [](const PyMemory& self) { return Check(self.get()->BytesFree()); },

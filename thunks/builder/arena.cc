@@ -1,6 +1,7 @@
 #include "sluice/thunks/builder/arena.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -16,6 +17,9 @@
 
 namespace sluice::internal {
 namespace {
+
+// This bounds the time that one careful packing takes.
+constexpr int64_t kMostComparisons = int64_t{1} << 25;
 
 // A GPU reads large arrays fastest from multiples of 256.
 int64_t AlignmentFor(const std::vector<ArenaItem>& items) {
@@ -136,11 +140,51 @@ Arena PackInTimeOrder(const std::vector<ArenaItem>& items, bool minds_dones) {
   return arena;
 }
 
-// Small values cannot break up the room that large ones need.
-Arena PackLargestFirst(const std::vector<ArenaItem>& items, bool minds_dones) {
+// The items that have a place, for finding those that live at some time.
+class PlacedItems {
+ public:
+  explicit PlacedItems(const std::vector<ArenaItem>& items)
+      : items_(items),
+        by_begin_(items.size()),
+        ranks_(items.size()),
+        leaves_(std::bit_ceil(items.size())),
+        last_ends_(2 * leaves_, -1) {
+    std::iota(by_begin_.begin(), by_begin_.end(), 0);
+    std::ranges::stable_sort(by_begin_, {}, [&](size_t i) { return BeginOf(i); });
+    for (size_t rank = 0; rank < items.size(); ++rank) ranks_[by_begin_[rank]] = rank;
+  }
+
+  void Add(size_t item) {
+    for (size_t node = leaves_ + ranks_[item]; node > 0; node /= 2) {
+      last_ends_[node] = std::max(last_ends_[node], items_[item].lifetime.end);
+    }
+  }
+
+  // Calls `visit` with each whose lifetime meets that one.
+  void ForEachDuring(const Lifetime& lifetime, const auto& visit, size_t node = 1) const {
+    const size_t first = (node << (std::bit_width(leaves_) - std::bit_width(node))) - leaves_;
+    if (last_ends_[node] < lifetime.begin || BeginOf(by_begin_[first]) > lifetime.end) return;
+    if (node >= leaves_) return visit(by_begin_[first]);
+    ForEachDuring(lifetime, visit, 2 * node);
+    ForEachDuring(lifetime, visit, 2 * node + 1);
+  }
+
+ private:
+  int64_t BeginOf(size_t item) const { return items_[item].lifetime.begin; }
+
+  const std::vector<ArenaItem>& items_;
+  std::vector<size_t> by_begin_;
+  std::vector<size_t> ranks_;  // By item: its position in that order.
+  const size_t leaves_;
+  std::vector<int64_t> last_ends_;  // A binary tree over that order.
+};
+
+// Small values cannot break up the room that large ones need. It gives up if too
+// many live together.
+std::optional<Arena> PackLargestFirst(const std::vector<ArenaItem>& items, bool minds_dones) {
+  int64_t patience = kMostComparisons;
   const auto precedes = [&](const Lifetime& a, const Lifetime& b) {
-    return a.end < b.begin &&
-           (!minds_dones || a.held_up_by <= b.first_held_up_by);
+    return a.end < b.begin && (!minds_dones || a.held_up_by <= b.first_held_up_by);
   };
   std::vector<size_t> order(items.size());
   std::iota(order.begin(), order.end(), 0);
@@ -149,35 +193,33 @@ Arena PackLargestFirst(const std::vector<ArenaItem>& items, bool minds_dones) {
   });
   Arena arena = {0, std::vector<int64_t>(items.size())};
   const int64_t alignment = AlignmentFor(items);
-  std::vector<size_t> placed;  // By offset.
+  PlacedItems placed(items);
+  std::vector<std::pair<int64_t, int64_t>> taken;
   for (const size_t i : order) {
     const auto& [size, lifetime] = items[i];
+    taken.clear();
+    placed.ForEachDuring(minds_dones ? Lifetime{0, INT64_MAX} : lifetime, [&](size_t j) {
+      --patience;
+      if (precedes(items[j].lifetime, lifetime) || precedes(lifetime, items[j].lifetime)) return;
+      taken.emplace_back(arena.offsets[j], arena.offsets[j] + items[j].size);
+    });
+    if (patience < 0) return std::nullopt;
+    std::ranges::sort(taken);
     int64_t& offset = arena.offsets[i];
-    for (const size_t j : placed) {
-      if (arena.offsets[j] >= offset + size) break;
-      const ArenaItem& other = items[j];
-      if (precedes(other.lifetime, lifetime) ||
-          precedes(lifetime, other.lifetime))
-        continue;
-      offset =
-          std::max(offset, RoundUp(arena.offsets[j] + other.size, alignment));
+    for (const auto& [begin, end] : taken) {
+      if (begin >= offset + size) break;
+      offset = std::max(offset, RoundUp(end, alignment));
     }
-    placed.insert(
-        std::ranges::upper_bound(placed, offset, {},
-                                 [&](size_t j) { return arena.offsets[j]; }),
-        i);
+    placed.Add(i);
     arena.size = std::max(arena.size, offset + size);
   }
   return arena;
 }
 
 Arena Pack(const std::vector<ArenaItem>& items, bool minds_dones) {
-  // The second way takes time in the square of the count.
-  constexpr size_t kMostForBothWays = 8192;
   Arena quick = PackInTimeOrder(items, minds_dones);
-  if (items.size() > kMostForBothWays) return quick;
-  Arena careful = PackLargestFirst(items, minds_dones);
-  return careful.size < quick.size ? careful : quick;
+  const std::optional<Arena> careful = PackLargestFirst(items, minds_dones);
+  return careful && careful->size < quick.size ? *careful : quick;
 }
 
 }  // namespace

@@ -45,8 +45,8 @@ class _Compiled:
             "resident_parameters": [
                 tokens + i for i in resident
             ],
-            "parameter_names": list(map(name_of, trace.parameter_paths)),
-            "result_names": [
+            "parameter_labels": list(map(name_of, trace.parameter_paths)),
+            "result_labels": [
                 name_of(("result", *path)) for path in trace.result_paths
             ],
         }

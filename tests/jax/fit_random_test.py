@@ -1,0 +1,60 @@
+"""Random steps under random budgets give the plain values, within the budget.
+
+On `sim` they must also have no finding. SLUICE_RANDOM_STEPS=FIRST:END picks
+other seeds.
+"""
+
+import os
+
+import jax
+import numpy as np
+import pytest
+from fitting import least_budget, measuring_peak
+from random_steps import RandomStep
+
+from sluice import offload
+
+SEEDS = range(
+    *map(int, os.environ.get("SLUICE_RANDOM_STEPS", "0:3").split(":"))
+)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_step(seed, dump):
+    case = RandomStep(seed)
+    print(case)
+    with jax.default_device(jax.devices("cpu")[0]):
+        weights = case.weights()
+        start = weights, jax.tree.map(np.array, case.optimizer().init(weights))
+        plain, expected = jax.jit(case.step), [(*start, None)]
+        for number in range(3):
+            expected.append(plain(*expected[-1][:2], case.batch(number)))
+
+    options = {"donate_argnums": case.donated, "machine": case.machine}
+    arguments = *start, case.batch(0)
+    least = least_budget(case.step, *arguments, **options)
+    most = offload.fit(case.step, device_memory=least, **options).plan(*arguments).unplanned_device_bytes
+    budget = int(least + case.share * (most - least))
+    step = offload.fit(case.step, device_memory=budget, **options)
+    print(step.plan(*arguments))
+
+    weights, state = start
+    with measuring_peak() as peak:
+        for number in range(3):
+            weights, state, rest = step(weights, state, case.batch(number))
+            for actual, wanted in zip(
+                jax.tree.leaves((weights, state, rest)),
+                jax.tree.leaves(expected[number + 1]),
+                strict=True,
+            ):
+                assert_near(actual, wanted, case.dtype)
+            del rest, actual
+    assert 0 < peak() <= budget
+
+
+def assert_near(actual, wanted, dtype):
+    assert (actual.shape, actual.dtype) == (wanted.shape, wanted.dtype)
+    actual, wanted = np.array(actual, np.float64), np.array(wanted, np.float64)
+    scale = np.nan_to_num(np.abs(wanted)).max(initial=0)
+    tolerance = 2e-4 if dtype == np.float32 else 0.15
+    np.testing.assert_allclose(actual, wanted, rtol=0, atol=tolerance * scale)
