@@ -52,9 +52,9 @@ absl::StatusOr<std::optional<FitOptions>> ReadFitRequest(
       .resident_parameters = {request.resident_parameters().begin(),
                               request.resident_parameters().end()},
       .parameter_labels = {request.parameter_labels().begin(),
-                          request.parameter_labels().end()},
+                           request.parameter_labels().end()},
       .result_labels = {request.result_labels().begin(),
-                       request.result_labels().end()}};
+                        request.result_labels().end()}};
   for (const FitRequest::Feed& feed : request.feeds()) {
     fit.feeds.push_back({feed.result(), feed.parameter()});
   }

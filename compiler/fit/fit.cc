@@ -41,7 +41,7 @@ void CheckPorts(const Computation& computation, const FitOptions& options) {
 }
 
 void Label(std::vector<Program::Port>& ports,
-            const std::vector<std::string>& names) {
+           const std::vector<std::string>& names) {
   Require(names.size() <= ports.size(), "there are more names than ports");
   for (size_t i = ports.size() - names.size();
        const std::string& name : names) {
@@ -86,12 +86,11 @@ FitReport Fit(Computation& computation, const CompileOptions& options) {
     if (plan.device_bytes > budget) {
       throw Refusal(
           absl::StatusCode::kResourceExhausted,
-          absl::StrCat("'", computation.name, "' cannot fit in ",
-                       fit.device_bytes,
-                       " bytes of device memory. The least that works is ",
-                       static_cast<uint64_t>(std::min(
-                           unplanned, plan.device_bytes)),
-                       " bytes, and what sets it is ", plan.largest_step));
+          absl::StrCat(
+              "'", computation.name, "' cannot fit in ", fit.device_bytes,
+              " bytes of device memory. The least that works is ",
+              static_cast<uint64_t>(std::min(unplanned, plan.device_bytes)),
+              " bytes, and what sets it is ", plan.largest_step));
     }
     Inspect(plan.computation, options, kDumpNumber, "fit");
   }

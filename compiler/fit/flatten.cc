@@ -51,15 +51,20 @@ std::optional<Tensor> Folded(const Node& node, const Tensors& operands) {
 }
 
 // The gradient of a table that is both looked up and multiplied is the sum of a
-// product and of a scatter into zeros. Scattering into the product instead takes
-// one such array, not three.
-std::optional<Tensor> ScatteredInPlace(const Node& node, const Tensors& operands) {
-  if (!node.Applies(Function::kAdd) || BitWidth(operands[0].type()) < 32) return std::nullopt;
+// product and of a scatter into zeros. Scattering into the product instead
+// takes one such array, not three.
+std::optional<Tensor> ScatteredInPlace(const Node& node,
+                                       const Tensors& operands) {
+  if (!node.Applies(Function::kAdd) || BitWidth(operands[0].type()) < 32)
+    return std::nullopt;
   for (const int i : {0, 1}) {
     const Node& scatter = *operands[i].node;
-    if (!scatter.Is<UpdateOp>() || scatter.shapes.size() != 1 || scatter.regions.empty() ||
-        MonoidOf(*scatter.regions[0]) != Function::kAdd || !scatter.operands[0].is_splat() ||
-        scatter.operands[0].bytes().find_first_not_of('\0') != std::string::npos) {
+    if (!scatter.Is<UpdateOp>() || scatter.shapes.size() != 1 ||
+        scatter.regions.empty() ||
+        MonoidOf(*scatter.regions[0]) != Function::kAdd ||
+        !scatter.operands[0].is_splat() ||
+        scatter.operands[0].bytes().find_first_not_of('\0') !=
+            std::string::npos) {
       continue;
     }
     Tensors changed = scatter.operands;
@@ -120,7 +125,8 @@ class Flattener {
     if (node.Is<TransferOp>()) return {operands[0]};
     if (const std::optional<Tensor> value = Folded(node, operands))
       return {*value};
-    if (const std::optional<Tensor> sum = ScatteredInPlace(node, operands)) return {*sum};
+    if (const std::optional<Tensor> sum = ScatteredInPlace(node, operands))
+      return {*sum};
     if (node.Is<ViewOp>()) return {WithKnownOffsets(node, operands)};
     if (node.Is<WhileOp>() && ShouldUnroll(node)) return Unroll(node, operands);
     if (node.Is<CaseOp>() && ShouldSelect(node)) return Choose(node, operands);

@@ -118,8 +118,7 @@ class Cutter {
     }
     Tensors pieces;
     for (int i = 0; const Tensor& x : graph.results) {
-      const Tensors own =
-          IsComputedWhole(x) ? Tensors{Whole(x)} : Pieces(x);
+      const Tensors own = IsComputedWhole(x) ? Tensors{Whole(x)} : Pieces(x);
       pieces.insert(pieces.end(), own.begin(), own.end());
       result_of_piece.resize(pieces.size(), i++);
     }
@@ -138,7 +137,8 @@ class Cutter {
 
   // Only the pieces of something else are a reason to cut such a value.
   bool IsComputedWhole(Tensor x) const {
-    return SourceOf(x) == Divisibility::kWhole || SourceOf(x) == Divisibility::kDerived;
+    return SourceOf(x) == Divisibility::kWhole ||
+           SourceOf(x) == Divisibility::kDerived;
   }
 
   // The sum of two gradients is made whole for its norm. An update should then

@@ -96,7 +96,8 @@ std::string Describe(const PlanStep& step) {
 }  // namespace
 
 void Plan::Measure() {
-  device_bytes = held_bytes +
+  device_bytes =
+      held_bytes +
       MemoryModel(AssignBuffers(computation)).PeakBytes(MemoryKind::kDevice);
 }
 
@@ -124,7 +125,7 @@ Planner::Planner(const Problem& problem, double scale, double budget,
   }
   RunPasses(pieces_, {.memory_budget = static_cast<size_t>(scale),
                       .fit = FitOptions(),
- .verify = problem.verifies});
+                      .verify = problem.verifies});
 
   steps_ = ListSteps(pieces_, cut.result_of_piece, problem.machine);
   DescribePorts();
@@ -160,22 +161,28 @@ void Planner::DescribePorts() {
   }
 }
 
-// A result that feeds nothing outlives the run, and would crowd out the next
-// step. So only the smallest stay on the device.
+// A result with no donor takes new memory in each run, and the caller may keep
+// it through the next. So only the smallest stay on the device, and count
+// twice.
 void Planner::PlaceLooseResults(double budget) {
   constexpr double kShareForLooseResults = 1. / 64;
   std::vector<std::pair<double, size_t>> loose;
   for (size_t i = 0; i < steps_.results.size(); ++i) {
-    const PlanResult& result = steps_.results[i];
-    if (result.feeds != kNone || result.must_be_on_device.has_value()) continue;
+    if (steps_.results[i].donor != kNone) continue;
     loose.emplace_back(BytesOf(problem_.computation.graph->results[i]), i);
   }
   std::ranges::sort(loose);
   for (const auto& [bytes, i] : loose) {
-    const bool stays = bytes <= kTinyBytes ||
-                       held_bytes_ + bytes <= kShareForLooseResults * budget;
-    steps_.results[i].must_be_on_device = stays;
-    if (stays) held_bytes_ += bytes;
+    PlanResult& result = steps_.results[i];
+    const bool is_small = bytes <= kTinyBytes ||
+                          held_bytes_ + bytes <= kShareForLooseResults * budget;
+    // It need not follow an argument that has no choice.
+    if (result.feeds != kNone &&
+        steps_.values[result.feeds].must_be_on_device.has_value()) {
+      result.feeds = kNone;
+    }
+    if (!result.must_be_on_device) result.must_be_on_device = is_small;
+    if (result.must_be_on_device == true) held_bytes_ += bytes;
   }
 }
 
@@ -260,7 +267,7 @@ Plan Planner::Make(const Recipe& recipe, double limit) const {
   Plan plan = {.computation = std::move(written.computation),
                .report = Summarise(steps, std::move(written.traffic)),
                .live_bytes = residency.profile.Peak(),
-.held_bytes = held_bytes_,
+               .held_bytes = held_bytes_,
                .largest_step = "its arguments and results"};
   plan.report.prediction = PredictTime(plan.computation, machine);
   if (residency.largest_step != kNone) {

@@ -43,7 +43,7 @@ struct Plan {
 
   // The most that is live on the device at once, by the planner's own count.
   double live_bytes = 0;
-  // The results on the device that feed nothing, such as a loss. A caller
+  // The results on the device that have no donor, such as a loss. A caller
   // usually still has the last run's.
   double held_bytes = 0;
   // Those, and what a run holds there, once Measure has packed the arena.

@@ -63,7 +63,7 @@ class Recomputation::Ranker {
         waits_(steps.values.size()),
         groups_(steps.values.size()),
         extents_(steps.values.size()),
- waiting_bytes_(steps.steps.size() + 1),
+        waiting_bytes_(steps.steps.size() + 1),
         is_remade_(steps.values.size()),
         users_(steps.values.size()) {
     std::iota(groups_.begin(), groups_.end(), 0);
@@ -117,10 +117,11 @@ class Recomputation::Ranker {
       if (longest.end - longest.begin >= kShortestWait &&
           live.Peak(longest) > kCrowded * budget_) {
         waits_[i] = longest;
- waiting_bytes_[makers_[i] + 1] += steps_.values[i].bytes;
+        waiting_bytes_[makers_[i] + 1] += steps_.values[i].bytes;
       }
     }
- std::partial_sum(waiting_bytes_.begin(), waiting_bytes_.end(), waiting_bytes_.begin());
+    std::partial_sum(waiting_bytes_.begin(), waiting_bytes_.end(),
+                     waiting_bytes_.begin());
   }
 
   // Whether `source` is there anyway when `value` is needed again.
@@ -186,7 +187,8 @@ class Recomputation::Ranker {
       extent = {std::min(extent.begin, extents_[group].begin),
                 std::max(extent.end, extents_[group].end)};
     }
-    const double bytes = waiting_bytes_[extent.end] - waiting_bytes_[extent.begin];
+    const double bytes =
+        waiting_bytes_[extent.end] - waiting_bytes_[extent.begin];
     if (!neighbours.empty() && bytes > kLargestGroup * budget_) return false;
 
     for (const int group : neighbours) groups_[group] = value;
@@ -205,10 +207,11 @@ class Recomputation::Ranker {
   const std::vector<std::vector<int>> readers_;
   const std::vector<int> results_;
   // The rest are by value.
-  std::vector<Span> waits_;  // Empty unless it is a candidate.
-  std::vector<int> groups_;  // A union-find forest.
+  std::vector<Span> waits_;    // Empty unless it is a candidate.
+  std::vector<int> groups_;    // A union-find forest.
   std::vector<Span> extents_;  // Of a group: the steps that first made it.
-  std::vector<double> waiting_bytes_;  // By step: of the candidates made before it.
+  std::vector<double>
+      waiting_bytes_;  // By step: of the candidates made before it.
   std::vector<bool> is_remade_;
   std::vector<std::vector<int>> users_;  // The dropped values made from it.
 };

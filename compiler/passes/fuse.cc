@@ -108,7 +108,8 @@ Instructions FuseGraph(const Graph& graph, bool is_for_planner);
 
 class Fuser {
  public:
-  Fuser(const Graph& graph, bool is_for_planner) : graph_(graph), is_for_planner_(is_for_planner) {}
+  Fuser(const Graph& graph, bool is_for_planner)
+      : graph_(graph), is_for_planner_(is_for_planner) {}
 
   Instructions Run() {
     for (const auto& node : graph_.nodes) GatherFacts(*node);
@@ -238,13 +239,15 @@ class Fuser {
     constexpr int kMostLargeInputs = 6;
     constexpr double kLargeInput = 4096;
     const double least = std::max(
-        kLargeInput, static_cast<double>(IterationsOf(*kernel.instruction.node)) / 2);
+        kLargeInput,
+        static_cast<double>(IterationsOf(*kernel.instruction.node)) / 2);
     const auto is_large = [&](Tensor x) { return facts_.at(x).reads >= least; };
     const auto added = std::ranges::count_if(node.operands, [&](Tensor x) {
       return is_large(x) && !kernel.operands.contains(x);
     });
     return added > 1 &&
-           std::ranges::count_if(kernel.operands, is_large) + added - 1 > kMostLargeInputs;
+           std::ranges::count_if(kernel.operands, is_large) + added - 1 >
+               kMostLargeInputs;
   }
 
   bool IsWorthInlining(Node& node) const {
@@ -394,12 +397,15 @@ class Fuser {
   absl::flat_hash_map<std::tuple<int, const Node*, size_t>, int> indexings_;
 };
 
-Instructions FuseGraph(const Graph& graph, bool is_for_planner) { return Fuser(graph, is_for_planner).Run(); }
+Instructions FuseGraph(const Graph& graph, bool is_for_planner) {
+  return Fuser(graph, is_for_planner).Run();
+}
 
 }  // namespace
 
 void Fuse(Computation& computation, const CompileOptions& options) {
-  computation.instructions = FuseGraph(*computation.graph, options.fit.has_value());
+  computation.instructions =
+      FuseGraph(*computation.graph, options.fit.has_value());
 }
 
 }  // namespace sluice::compiler

@@ -70,8 +70,9 @@ bool TiesLargeArray(const Instruction& first, const Instruction& second,
   const auto is_large = [](Tensor x) {
     return x.shape().host_byte_size() > kManyBytes;
   };
-  return common_bytes <= kFewBytes && (std::ranges::any_of(first.inputs, is_large) ||
-                                       std::ranges::any_of(second.inputs, is_large));
+  return common_bytes <= kFewBytes &&
+         (std::ranges::any_of(first.inputs, is_large) ||
+          std::ranges::any_of(second.inputs, is_large));
 }
 
 class KernelMerger {
@@ -112,7 +113,8 @@ class KernelMerger {
       const size_t bytes = BytesInCommon(merged_[i], kernel);
       const bool are_twins =
           back == 1 && CombinesParts(merged_[i]) && CombinesParts(kernel);
-      if (is_for_planner_ && TiesLargeArray(merged_[i], kernel, bytes)) continue;
+      if (is_for_planner_ && TiesLargeArray(merged_[i], kernel, bytes))
+        continue;
       if (bytes > 0 || are_twins) partners.emplace_back(bytes, i);
     }
     std::ranges::sort(partners, std::greater());

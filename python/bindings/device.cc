@@ -33,7 +33,8 @@ void BindDevice(nb::module_& module) {
       .def_ro("bytes_in_use", &MemoryStats::bytes_in_use,
               "Borrowed memory is not counted.")
       .def_ro("peak_bytes_in_use", &MemoryStats::peak_bytes_in_use,
-              "The most that was in use, since `Memory.reset_peak` if that was called.")
+              "The most that was in use, since `Memory.reset_peak` if that was "
+              "called.")
       .def_ro("bytes_cached", &MemoryStats::bytes_cached,
               "Free, but kept by a pool. Spaces may share one.")
       .def_ro("bytes_limit", &MemoryStats::bytes_limit, "The cap, if any.")

@@ -9,7 +9,7 @@ import os
 import jax
 import numpy as np
 import pytest
-from fitting import least_budget, measuring_peak
+from fitting import all_close, least_budget, measuring_peak
 from random_steps import RandomStep
 
 from sluice import offload
@@ -33,28 +33,20 @@ def test_random_step(seed, dump):
     options = {"donate_argnums": case.donated, "machine": case.machine}
     arguments = *start, case.batch(0)
     least = least_budget(case.step, *arguments, **options)
-    most = offload.fit(case.step, device_memory=least, **options).plan(*arguments).unplanned_device_bytes
+    most = (
+        offload.fit(case.step, device_memory=least, **options)
+        .plan(*arguments)
+        .unplanned_device_bytes
+    )
     budget = int(least + case.share * (most - least))
     step = offload.fit(case.step, device_memory=budget, **options)
     print(step.plan(*arguments))
 
     weights, state = start
+    tolerance = 2e-4 if case.dtype == np.float32 else 0.15
     with measuring_peak() as peak:
         for number in range(3):
             weights, state, rest = step(weights, state, case.batch(number))
-            for actual, wanted in zip(
-                jax.tree.leaves((weights, state, rest)),
-                jax.tree.leaves(expected[number + 1]),
-                strict=True,
-            ):
-                assert_near(actual, wanted, case.dtype)
-            del rest, actual
+            all_close((weights, state, rest), expected[number + 1], tolerance)
+            del rest
     assert 0 < peak() <= budget
-
-
-def assert_near(actual, wanted, dtype):
-    assert (actual.shape, actual.dtype) == (wanted.shape, wanted.dtype)
-    actual, wanted = np.array(actual, np.float64), np.array(wanted, np.float64)
-    scale = np.nan_to_num(np.abs(wanted)).max(initial=0)
-    tolerance = 2e-4 if dtype == np.float32 else 0.15
-    np.testing.assert_allclose(actual, wanted, rtol=0, atol=tolerance * scale)

@@ -150,8 +150,10 @@ class PlacedItems {
         leaves_(std::bit_ceil(items.size())),
         last_ends_(2 * leaves_, -1) {
     std::iota(by_begin_.begin(), by_begin_.end(), 0);
-    std::ranges::stable_sort(by_begin_, {}, [&](size_t i) { return BeginOf(i); });
-    for (size_t rank = 0; rank < items.size(); ++rank) ranks_[by_begin_[rank]] = rank;
+    std::ranges::stable_sort(by_begin_, {},
+                             [&](size_t i) { return BeginOf(i); });
+    for (size_t rank = 0; rank < items.size(); ++rank)
+      ranks_[by_begin_[rank]] = rank;
   }
 
   void Add(size_t item) {
@@ -161,9 +163,13 @@ class PlacedItems {
   }
 
   // Calls `visit` with each whose lifetime meets that one.
-  void ForEachDuring(const Lifetime& lifetime, const auto& visit, size_t node = 1) const {
-    const size_t first = (node << (std::bit_width(leaves_) - std::bit_width(node))) - leaves_;
-    if (last_ends_[node] < lifetime.begin || BeginOf(by_begin_[first]) > lifetime.end) return;
+  void ForEachDuring(const Lifetime& lifetime, const auto& visit,
+                     size_t node = 1) const {
+    const size_t first =
+        (node << (std::bit_width(leaves_) - std::bit_width(node))) - leaves_;
+    if (last_ends_[node] < lifetime.begin ||
+        BeginOf(by_begin_[first]) > lifetime.end)
+      return;
     if (node >= leaves_) return visit(by_begin_[first]);
     ForEachDuring(lifetime, visit, 2 * node);
     ForEachDuring(lifetime, visit, 2 * node + 1);
@@ -179,12 +185,14 @@ class PlacedItems {
   std::vector<int64_t> last_ends_;  // A binary tree over that order.
 };
 
-// Small values cannot break up the room that large ones need. It gives up if too
-// many live together.
-std::optional<Arena> PackLargestFirst(const std::vector<ArenaItem>& items, bool minds_dones) {
+// Small values cannot break up the room that large ones need. It gives up if
+// too many live together.
+std::optional<Arena> PackLargestFirst(const std::vector<ArenaItem>& items,
+                                      bool minds_dones) {
   int64_t patience = kMostComparisons;
   const auto precedes = [&](const Lifetime& a, const Lifetime& b) {
-    return a.end < b.begin && (!minds_dones || a.held_up_by <= b.first_held_up_by);
+    return a.end < b.begin &&
+           (!minds_dones || a.held_up_by <= b.first_held_up_by);
   };
   std::vector<size_t> order(items.size());
   std::iota(order.begin(), order.end(), 0);
@@ -198,11 +206,15 @@ std::optional<Arena> PackLargestFirst(const std::vector<ArenaItem>& items, bool 
   for (const size_t i : order) {
     const auto& [size, lifetime] = items[i];
     taken.clear();
-    placed.ForEachDuring(minds_dones ? Lifetime{0, INT64_MAX} : lifetime, [&](size_t j) {
-      --patience;
-      if (precedes(items[j].lifetime, lifetime) || precedes(lifetime, items[j].lifetime)) return;
-      taken.emplace_back(arena.offsets[j], arena.offsets[j] + items[j].size);
-    });
+    placed.ForEachDuring(minds_dones ? Lifetime{0, INT64_MAX} : lifetime,
+                         [&](size_t j) {
+                           --patience;
+                           if (precedes(items[j].lifetime, lifetime) ||
+                               precedes(lifetime, items[j].lifetime))
+                             return;
+                           taken.emplace_back(arena.offsets[j],
+                                              arena.offsets[j] + items[j].size);
+                         });
     if (patience < 0) return std::nullopt;
     std::ranges::sort(taken);
     int64_t& offset = arena.offsets[i];

@@ -108,6 +108,11 @@ def count_tokens(lowered: Any) -> int:
     return len(lowered._lowering.compile_args["ordered_effects"])
 
 
+def hoisted_constants(lowered: Any) -> list[Any]:
+    """The arrays that JAX passes after the tokens, and before the arguments."""
+    return list(lowered._lowering.const_args)
+
+
 def with_shardings(
     compiled: Any, parameters: Sequence[Any], results: Sequence[Any]
 ) -> Callable[..., list[Any]]:

@@ -12,8 +12,9 @@ import jax
 
 from sluice.jax import _private
 from sluice.offload import _fit_device as devices
-from sluice.offload._fit_trace import Arguments, Trace
-from sluice.offload._plan import Plan, name_of
+from sluice.offload._fit_arguments import Arguments, name_of
+from sluice.offload._fit_trace import Trace
+from sluice.offload._plan import Plan
 
 
 class BudgetError(ValueError):
@@ -42,13 +43,9 @@ class _Compiled:
                 {"result": tokens + result, "parameter": tokens + parameter}
                 for result, parameter in trace.feeds.items()
             ],
-            "resident_parameters": [
-                tokens + i for i in resident
-            ],
+            "resident_parameters": [tokens + i for i in resident],
             "parameter_labels": list(map(name_of, trace.parameter_paths)),
-            "result_labels": [
-                name_of(("result", *path)) for path in trace.result_paths
-            ],
+            "result_labels": list(map(name_of, trace.result_paths)),
         }
         try:
             compiled = trace.lowered.compile(
@@ -68,18 +65,14 @@ class _Compiled:
             for ports in ("parameters", "results")
         )
         self.run = _private.with_shardings(compiled, self.places, results)
-        self._constants: list[Any] | None = None
+        self._constants = trace.constants
 
     def place(self, arrays: list[Any], *, donates: bool) -> list[Any]:
         """All of the program's arguments, each where the plan keeps it."""
-        count = len(arrays)
-        if self._constants is None:
-            self._constants = devices.move(
-                self.trace.constants, self.places[count:]
-            )
         donated = self.trace.donated if donates else ()
-        moved = devices.move(arrays, self.places[:count], donated)
-        return moved + self._constants
+        moved = devices.move(self._constants + arrays, self.places, donated)
+        self._constants = moved[: len(self._constants)]
+        return moved
 
 
 class Step[Result]:
@@ -135,12 +128,13 @@ class Step[Result]:
         compiled = self._compile(arguments)
         with devices.turn(compiled.trace.device):
             arrays = compiled.place(arguments.arrays, donates=False)
-        return tuple(arguments.skeleton.fill(arrays)[0])
+        own = arrays[len(compiled.trace.constants) :]
+        return tuple(arguments.skeleton.fill(own)[0])
 
     def _compile(self, arguments: Arguments) -> _Compiled:
         if any(isinstance(x, jax.core.Tracer) for x in arguments.arrays):
             raise TypeError(
-                "a fitted step cannot be traced: apply `fit` last, to the whole step"
+                "a fitted step cannot be traced; apply `fit` to the whole step"
             )
         device = devices.choose(arguments.arrays)
         key = arguments.kind(), device, _private.trace_context()
@@ -153,7 +147,7 @@ class Step[Result]:
             return self._compiled[key]
 
     def _plan(self, trace: Trace, arguments: Arguments) -> _Compiled:
-        arrays = arguments.arrays + trace.constants
+        arrays = trace.constants + arguments.arrays
         there = devices.find_resident(arrays, trace.device)
         budget = self._budget
         if budget is None:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from sluice.offload._buckets import bytes_of
-from sluice.offload._fit_trace import Path, Trace
+from sluice.offload._fit_arguments import Path, name_of
+from sluice.offload._fit_trace import Trace
 
 _MOST_ROWS = 16
 _MOST_BRANCHES = 6  # More are mostly layers, which are all alike.
@@ -20,7 +21,7 @@ class Entry:
     and all but `size` are for one call.
     """
 
-    path: Path  # A name, then the keys of a pytree.
+    path: Path
     size: float = 0
     memory: str = ""  # "device" or "pinned_host".
     uploaded: float = 0
@@ -32,11 +33,6 @@ class Entry:
     def name(self) -> str:
         """Such as `weights['embedding']`."""
         return name_of(self.path)
-
-
-def name_of(path: Path) -> str:
-    """The path as Python would spell it."""
-    return "".join(map(str, path))
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -70,13 +66,13 @@ class Plan:
             Entry(path, bytes_of(x), port["memory"], **port["traffic"])
             for path, x, port in zip(
                 trace.parameter_paths,
-                trace.parameters,
+                trace.parameter_types,
                 report.pop("parameters"),
                 strict=True,
             )
         ]
         for i, port in enumerate(report.pop("results")):
-            path = "result", *trace.result_paths[i]
+            path = trace.result_paths[i]
             size = bytes_of(trace.result_types[i])
             entry = Entry(path, size, port["memory"], **port["traffic"])
             if (fed := trace.feeds.get(i)) is None:
