@@ -1,7 +1,8 @@
 """Holds `sluice predict` to the time that steps really take on this backend.
 
 It measures the machine's profile, and then predicts and times each step. It
-exits with 1 if a prediction is out by more than 20%.
+exits with 1 if a prediction is out by more than 20%. Other load only adds time,
+so a step counts with its fastest round, as a probe of the profile does.
 """
 
 import argparse
@@ -83,18 +84,16 @@ def _compare(options: argparse.Namespace, folder: Path) -> bool:
         _sluice("bench", "--save-machine", machine)
     samples = timing.interleave(*(s.run for s in steps), rounds=options.rounds)
 
-    print(f"{'step':20} {'measured':>11} {'predicted':>11} {'error':>7}  bound")
+    print(f"{'step':20}{'median':>12}{'fastest':>12}{'predicted':>12}   error")
     within = 0
     for name, step, seconds in zip(names, steps, samples, strict=True):
-        measured = statistics.median(seconds)
+        measured = min(seconds)
         prediction = _sluice("predict", step.program, "--machine", machine)
         error = prediction["seconds"] / measured - 1
         within += abs(error) <= _TOLERANCE
-        print(
-            f"{name:20} {1e3 * measured:8.3f} ms "
-            f"{1e3 * prediction['seconds']:8.3f} ms {error:+7.0%}  "
-            f"{prediction['bound']}"
-        )
+        times = statistics.median(seconds), measured, prediction["seconds"]
+        cells = "".join(f"{1e3 * each:9.3f} ms" for each in times)
+        print(f"{name:20}{cells}{error:+8.0%}  ({prediction['bound']})")
     about = prediction["machine"]
     print(f"{about['name']}: {about['source']}")
     print(f"Result: {within} of {len(names)} within {_TOLERANCE:.0%}")

@@ -266,6 +266,7 @@ TUNING: Steps = {
     "softmax": lambda: _on(jax.nn.softmax, (6000, 1000)),
     "moments": lambda: _on(lambda x: (x.mean(0), x.var(1)), (3000, 3000)),
     "largest": lambda: _on(lambda x: x.argmax(0), (500, 9000)),
+    "smallest": lambda: _on(lambda x: x.argmin(1), (3000, 1500)),
     "differences": lambda: _on(
         lambda x: jnp.diff(jnp.pad(x, 2), 2, 0)[:, 1:] * 3, (700, 900)
     ),

@@ -8,10 +8,11 @@ namespace sluice::compiler {
 namespace {
 
 // The scalar operations for each element, found by timing generated kernels.
-constexpr double kOfALibraryCall = 56;
+constexpr double kOfALibraryCall = 28;
 constexpr double kOfAStridedLoad = 6;
 constexpr double kOfAnEdgeTest = 5;
-constexpr double kOfARunningTotal = 10;
+constexpr double kOfARunningTotal = 8;
+constexpr double kOfACombiner = 2;
 constexpr double kOfAScatter = 8;
 
 // Functions with at least this much work are calls of the C library.
@@ -52,6 +53,9 @@ double OperationsOfAMember(const Node& node, double uses) {
   }
   if (node.Is<ScanOp>() && node.operands[0].dim(2) == 1) {
     return kOfARunningTotal * elements;
+  }
+  if (node.Is<ReduceOp>() && !node.As<ReduceOp>().monoid) {
+    return kOfACombiner * node.operands[0].size();
   }
   if (node.Is<UpdateOp>() && node.As<UpdateOp>().kind == UpdateKind::kScatter) {
     return kOfAScatter * node.operands[node.shapes.size()].size();

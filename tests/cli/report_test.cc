@@ -77,7 +77,35 @@ cuda:0
   download      5.0% busy (50.0 us)
   offload       61.5% hidden (400.0 us of 650.0 us)
   longest wait  'a_done', the Done of 'a': 200.0 us in 1 call
+  slowest       'beside': 300.0 us in 1 thunk
+                'first': 100.0 us in 1 thunk
+                'last': 100.0 us in 1 thunk
+  next          The device waits for the host. Try smaller buckets, more host threads, or offload.fit, which places the update.
 )");
+}
+
+TEST_F(ReportTest, AddsUpALayersForwardAndBackwardWork) {
+  Write("t.json",
+        Trace(Slice(kCompute, "compute", "jit(f)/jvp(block)/mlp/dot_general", 0,
+                    30) +
+              Slice(kCompute, "compute", "jit(f)/add", 30, 70) +
+              Slice(kCompute, "compute",
+                    "jit(f)/transpose(jvp(block))/while/body/mlp/jit(relu)/max",
+                    70, 100)));
+  EXPECT_THAT(Sluice("report t.json").out, testing::HasSubstr(R"(
+  slowest       'block/mlp': 60.0 us in 2 thunks
+                'jit(f)/add': 40.0 us in 1 thunk
+  next          The device is the limit.)"));
+}
+
+TEST_F(ReportTest, TellsAWaitForCopiesFromAWaitForTheHost) {
+  Write("t.json", Trace(Slice(kCompute, "start", "copy of w", 0, 0, 1, 1) +
+                        Slice(kUpload, "upload", "copy of w", 0, 80, 0, 1) +
+                        Slice(kCompute, "done", "copy of w", 0, 80, 1, 1) +
+                        Slice(kCompute, "compute", "layer", 80, 100, 1)));
+  const std::string report = Sluice("report t.json").out;
+  EXPECT_THAT(report, testing::HasSubstr("wait  'copy of w': 80.0 us"));
+  EXPECT_THAT(report, testing::HasSubstr("The device waits for copies."));
 }
 
 TEST_F(ReportTest, NarrowsToTheTimeOfSomeRuns) {
@@ -90,6 +118,9 @@ cuda:0
   download      0.0% busy (0.0 us)
   offload       0.0% hidden (0.0 us of 100.0 us)
   longest wait  'b_done', the Done of 'b': 100.0 us in 1 call
+  slowest       'last': 100.0 us in 1 thunk
+                'second': 100.0 us in 1 thunk
+  next          The device waits for the host. Try smaller buckets, more host threads, or offload.fit, which places the update.
 )");
   EXPECT_EQ(Sluice("report t.json --runs 1-9").out,
             Sluice("report t.json").out);

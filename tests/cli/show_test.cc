@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "absl/strings/str_format.h"
 #include "sluice/tests/cli/command_test.h"
 
 namespace sluice {
@@ -21,6 +22,32 @@ TEST_F(ShowTest, PrintsTheThunksTheMemoryAndThePeak) {
             HasSubstr("device memory: peak 1310720 bytes\n"),
             HasSubstr("262144  parameter  a f32[256,256]\n"),
             HasSubstr("returned as out\n")));
+}
+
+// The loop carries one value and keeps another alive. The first bytes are used
+// twice, and only their second value is alive at the peak.
+TEST_F(ShowTest, ListsTheValuesThatAreAliveAtThePeak) {
+  const auto at = [](int offset, int size) {
+    return absl::StrFormat(
+        R"({ allocation: "t" offset: %d shape { type: "u8" dims: %d } })",
+        offset, size);
+  };
+  WriteProgram("p.txtpb", absl::StrFormat(R"(
+    allocations { name: "t" shape { type: "u8" dims: 1000 } }
+    thunks { name: "dead" memset { destination %1$s } }
+    thunks { name: "kept" memset { destination %2$s } }
+    thunks { name: "zeros" memset { destination %3$s } }
+    thunks { loop { trip_count: 3
+      body { name: "early" copy { source %3$s destination %4$s } }
+      body { name: "state" copy { source %2$s destination %3$s } }
+      body { name: "late" memset { destination %5$s } } } })",
+                                          at(0, 250), at(0, 100), at(100, 100),
+                                          at(200, 100), at(200, 300)));
+  EXPECT_THAT(Sluice("show p.txtpb").out, testing::EndsWith(R"(during 'late':
+           300  u8[300] from 'late'
+           100  u8[100] from 'kept'
+           100  u8[100] from 'state'
+)"));
 }
 
 TEST_F(ShowTest, DrawsOnlyRealDependenciesAndKeepsNamesText) {

@@ -39,12 +39,38 @@ ProbeSizes SizesFor(BackendKind backend, int threads) {
           threads > 8 ? 2048 : 1024};
 }
 
+// Other load comes and goes. So all of the probes are timed in several passes,
+// and each counts with its fastest.
+constexpr int kPasses = 3;
+
 class Profiler {
  public:
   explicit Profiler(const Client& client)
-      : client_(client), device_(*client.devices()[0]) {
+      : client_(client),
+        device_(*client.devices()[0]),
+        sizes_(SizesFor(client.backend(),
+                        device_.capabilities().parallel_operations)) {}
+
+  // The host is taken to be like the device, and only the figures are set.
+  absl::StatusOr<Machine> Measure(bool shares_cores) {
+    for (int pass = 0; pass < (sizes_.seconds > 0 ? kPasses : 1); ++pass) {
+      next_probe_ = 0;
+      Forget();
+      machine_.shares_cores = shares_cores;
+      SLUICE_RETURN_IF_ERROR(MeasureLaunches());
+      SLUICE_RETURN_IF_ERROR(MeasureMemory());
+      SLUICE_RETURN_IF_ERROR(MeasureArithmetic());
+      SLUICE_RETURN_IF_ERROR(MeasureProducts());
+      machine_.host = machine_.device;
+      SLUICE_RETURN_IF_ERROR(MeasureWaysToTheHost());
+    }
+    return machine_;
+  }
+
+ private:
+  void Forget() {
     const internal::DeviceCapabilities& can = device_.capabilities();
-    machine_.is_synchronous = can.is_synchronous;
+    machine_ = {.is_synchronous = can.is_synchronous};
     Machine::Processor& p = machine_.device;
     p.threads = can.parallel_operations;
     for (double* rate :
@@ -57,16 +83,6 @@ class Profiler {
       *rate = kUnmeasured;
     }
     machine_.host = p;
-    sizes_ = SizesFor(client.backend(), can.parallel_operations);
-  }
-
-  Machine& machine() { return machine_; }
-
-  absl::Status MeasureDevice() {
-    SLUICE_RETURN_IF_ERROR(MeasureLaunches());
-    SLUICE_RETURN_IF_ERROR(MeasureMemory());
-    SLUICE_RETURN_IF_ERROR(MeasureArithmetic());
-    return MeasureProducts();
   }
 
   absl::Status MeasureWaysToTheHost() {
@@ -82,9 +98,14 @@ class Profiler {
     return FitDelay(machine_.wake_seconds, HostRoundTrip());
   }
 
- private:
-  absl::StatusOr<ProbeTime> Time(const Probe& probe) const {
-    return TimeProbe(client_, probe, sizes_.seconds);
+  absl::StatusOr<ProbeTime> Time(const Probe& probe, bool loops = true) {
+    SLUICE_ASSIGN_OR_RETURN(
+        const ProbeTime time,
+        TimeProbe(client_, probe, loops ? sizes_.seconds : 0));
+    if (next_probe_ == fastest_.size()) fastest_.push_back(time);
+    ProbeTime& fastest = fastest_[next_probe_++];
+    if (time.seconds_of_a_trip() < fastest.seconds_of_a_trip()) fastest = time;
+    return fastest;
   }
 
   // Moves `figure` between its bounds, of which `fast` predicts less time.
@@ -105,19 +126,19 @@ class Profiler {
     const double overall = std::max(count / time.seconds_of_a_trip(), 1e3);
     return Fit(rate, 4 * overall, overall, time);
   }
-  absl::Status FitRate(double& rate, const Probe& probe, double count) const {
+  absl::Status FitRate(double& rate, const Probe& probe, double count) {
     SLUICE_ASSIGN_OR_RETURN(const ProbeTime time, Time(probe));
     return FitRate(rate, time, count);
   }
 
-  absl::Status FitDelay(double& delay, const Probe& probe) const {
+  absl::Status FitDelay(double& delay, const Probe& probe) {
     SLUICE_ASSIGN_OR_RETURN(const ProbeTime time, Time(probe));
     return Fit(delay, 0, std::min(time.seconds_of_a_trip(), 1.0), time);
   }
 
   absl::Status MeasureLaunches() {
     SLUICE_ASSIGN_OR_RETURN(const ProbeTime one_run,
-                            TimeProbe(client_, TinyKernels(1), 0));
+                            Time(TinyKernels(1), /*loops=*/false));
     machine_.run_seconds = std::min(one_run.seconds, 1.0);
     // In a long graph the device sets the pace, and outside one the host does.
     SLUICE_RETURN_IF_ERROR(
@@ -137,10 +158,9 @@ class Profiler {
     std::vector<std::pair<double, double>> curve;
     for (int64_t bytes = sizes_.cached_bytes; bytes <= sizes_.large_bytes;
          bytes *= 2) {
-      SLUICE_ASSIGN_OR_RETURN(const ProbeTime time, Time(Addition(bytes)));
-      SLUICE_RETURN_IF_ERROR(
-          FitRate(p.memory_bytes_per_second, time, 1.5 * bytes));
-      curve.emplace_back(1.5 * bytes, 1 / p.memory_bytes_per_second);
+      SLUICE_ASSIGN_OR_RETURN(const ProbeTime time, Time(Scaling(bytes)));
+      SLUICE_RETURN_IF_ERROR(FitRate(p.memory_bytes_per_second, time, bytes));
+      curve.emplace_back(bytes, 1 / p.memory_bytes_per_second);
     }
     const double fastest = std::min(curve.front().second, curve.back().second);
     const double half_way = (fastest + curve.back().second) / 2;
@@ -195,7 +215,9 @@ class Profiler {
 
   const Client& client_;
   Device& device_;
-  ProbeSizes sizes_;
+  const ProbeSizes sizes_;
+  std::vector<ProbeTime> fastest_;  // In the order in which a pass times them.
+  size_t next_probe_ = 0;
   Machine machine_;
 };
 
@@ -206,9 +228,9 @@ absl::StatusOr<Machine::Processor> MeasureHost(
                            .device_threads = options.threads_of_a_host_call};
   if (!options.host_cores.empty()) on_host.device_cores = options.host_cores;
   SLUICE_ASSIGN_OR_RETURN(const auto client, Client::Create(on_host));
-  Profiler profiler(*client);
-  SLUICE_RETURN_IF_ERROR(profiler.MeasureDevice());
-  return profiler.machine().device;
+  SLUICE_ASSIGN_OR_RETURN(const Machine host,
+                          Profiler(*client).Measure(/*shares_cores=*/true));
+  return host.device;
 }
 
 bool SharesCores(const internal::BackendOptions& options) {
@@ -223,26 +245,24 @@ absl::StatusOr<Machine> MeasureMachine(const Client& client) {
   Device& device = *client.devices()[0];
   const internal::BackendOptions& options = device.backend().options();
   const bool is_simulated = client.backend() == BackendKind::kSim;
-  Profiler profiler(client);
-  Machine& machine = profiler.machine();
+  SLUICE_ASSIGN_OR_RETURN(
+      Machine machine,
+      Profiler(client).Measure(device.capabilities().is_synchronous &&
+                               SharesCores(options)));
   machine.name = device.description();
   machine.is_measured = !is_simulated;
   machine.source =
       is_simulated ? "the simulator, whose times predict nothing about a GPU"
                    : absl::StrCat("measured by Sluice ", Version(), " on the ",
                                   BackendName(client.backend()), " backend");
-  machine.shares_cores = machine.is_synchronous && SharesCores(options);
   machine.memory_bytes = static_cast<double>(
       device.memory_space().stats().bytes_limit.value_or(0));
-  SLUICE_RETURN_IF_ERROR(profiler.MeasureDevice());
-  machine.host = machine.device;
   const bool is_the_host =
       machine.is_synchronous && options.host_cores == options.device_cores &&
       options.threads_of_a_host_call == options.device_threads;
   if (!is_the_host && !is_simulated) {
     SLUICE_ASSIGN_OR_RETURN(machine.host, MeasureHost(options));
   }
-  SLUICE_RETURN_IF_ERROR(profiler.MeasureWaysToTheHost());
   return machine;
 }
 

@@ -16,7 +16,7 @@ namespace {
 // A small, normal number in every floating-point type.
 constexpr uint32_t kSmallNumbers = 0x3c123c34;
 
-constexpr int kProbeRounds = 7;
+constexpr int kProbeRounds = 3;
 
 absl::StatusOr<Program> Filling(const Probe& probe) {
   ProgramBuilder b("fill");

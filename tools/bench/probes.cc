@@ -16,10 +16,10 @@ Probe TinyKernels(int count) {
           }};
 }
 
-Probe Addition(int64_t bytes) {
+Probe Scaling(int64_t bytes) {
   const Shape half = F32({bytes / 8});
   return {{{half}, {half}}, [](ProgramBuilder& b, const Arrays& x) {
-            b.Kernel("add", x, {x[0]});
+            b.Kernel("scale", {x[0]}, {x[1]}, {2.0});
           }};
 }
 

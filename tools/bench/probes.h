@@ -14,8 +14,8 @@ namespace sluice::tools {
 // That many kernels of one element each, one after another.
 Probe TinyKernels(int count);
 
-// Adds one array to another. The two hold `bytes` together.
-Probe Addition(int64_t bytes);
+// Scales one array into another. The two hold `bytes` together.
+Probe Scaling(int64_t bytes);
 
 // The hyperbolic tangents of that many elements.
 Probe Tangents(int64_t count);
