@@ -8,6 +8,7 @@ import numpy as np
 import optax
 import pytest
 from jax.experimental.compute_on import compute_on
+from jax.experimental.layout import Format
 from support import VALUES, close, memory, noise, on, run_script, same, stats
 
 from sluice import offload
@@ -193,8 +194,9 @@ def test_the_shapes_of_an_optimisers_state_say_where_to_restore_it():
     assert on_device.trace.sharding is offloaded.count.sharding is None
     zeros = jnp.zeros_like(offloaded.mu)
     same(zeros, 0 * VALUES)
+    part = jax.device_put(VALUES, Format(None, offloaded.mu.sharding))
     restored = jax.make_array_from_single_device_arrays(
-        (4,), offloaded.mu.sharding, [offload.to_host(VALUES)]
+        (4,), offloaded.mu.sharding, [part]
     )
     same(restored, VALUES)
     for x in (zeros, restored):

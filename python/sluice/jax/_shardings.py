@@ -126,7 +126,7 @@ def _keep_types_of_parts(platform: str) -> None:
     def joined(shape: Any, sharding: Any, arrays: Any, **options: Any) -> Any:
         whole = join(shape, sharding, arrays, **options)
         if _is_pinned(platform, sharding):
-            return jax.device_put(arrays[0], sharding)
+            return jax.device_put(whole, jax.memory.Space.Host)
         return whole
 
     jax.make_array_from_single_device_arrays = joined
