@@ -110,7 +110,7 @@ Rows = list[tuple[Trial, Outcome]]
 
 
 class _Compiler:
-    """Stands for `jax.jit` or `offload.fit`, and can plan the last step again."""
+    """Stands for `jax.jit` or `offload.fit`, and can plan a step again."""
 
     def __init__(self, trial: Trial) -> None:
         self._trial = trial

@@ -221,7 +221,7 @@ def test_a_parked_layer_takes_keywords_and_static_arguments():
 
     parked = offload.activations(layer, static_argnums=2)
     same(gradient(parked), 2 * VALUES**3 * (VALUES > 1))
-    with pytest.raises(ValueError, match="`static_argnums` has 4, but .* 4"):
+    with pytest.raises(ValueError, match=r"`static_argnums` has 4, but .* 4"):
         gradient(offload.activations(layer, static_argnums=4))
 
 

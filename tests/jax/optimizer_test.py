@@ -321,7 +321,7 @@ def test_bad_arguments_are_named():
         offload.adamw(1, b2=1)
     with pytest.raises(TypeError, match=r"weights\['w'\] are int32"):
         offload.adamw(1).init({"w": np.int32([1])})
-    with pytest.raises(TypeError, match="`mu_dtype` must be .* not int8"):
+    with pytest.raises(TypeError, match=r"`mu_dtype` must be .* not int8"):
         offload.adamw(1, mu_dtype="int8")
     with pytest.raises(TypeError, match="name it in `static_args`"):
         optax.inject_hyperparams(offload.adamw)(1.0, bucket_bytes=9).init(1.0)

@@ -131,5 +131,5 @@ def test_stream_names_bad_arguments():
         offload.stream(dense, None, [])
     with pytest.raises(ValueError, match=r"agree .* \[\(2, 3\), \(3,\)\]"):
         offload.stream(dense, noise(1), {"a": noise(2, 3), "b": noise(3)})
-    with pytest.raises(ValueError, match="2 layers, but .* have 3 items"):
+    with pytest.raises(ValueError, match=r"2 layers, but .* have 3 items"):
         offload.stream(dense, noise(1), noise(2, 3), [0, 1, 2])

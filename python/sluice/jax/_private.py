@@ -37,7 +37,7 @@ def _wrap(module: str, name: str, wrapper: Callable[..., object]) -> None:
 
 
 def wrap_lowering(wrapper: Callable[..., object]) -> None:
-    """Every `jit` is lowered through one function, which `wrapper` gets first."""
+    """One function lowers every `jit`. It is the wrapper's first argument."""
     _wrap("interpreters.pxla", "lower_sharding_computation", wrapper)
 
 
@@ -47,7 +47,7 @@ def wrap_assembly(wrapper: Callable[..., object]) -> None:
 
 
 def wrap_out_info(wrapper: Callable[..., object]) -> None:
-    """`jax.eval_shape` reads one property, whose getter `wrapper` gets first."""
+    """The same for the getter of the property that `jax.eval_shape` reads."""
     traced = _find("stages", "Traced")
     traced.out_info = property(functools.partial(wrapper, traced.out_info.fget))
 

@@ -19,7 +19,7 @@ class DelayedState(NamedTuple):
 def delay(
     inner: optax.GradientTransformation,
 ) -> optax.GradientTransformationExtraArgs:
-    """`inner` takes gradients from the host, and ignores the first, of zeros."""
+    """`inner` takes gradients from the host, and ignores the first ones."""
     general = optax.with_extra_args_support(inner)
 
     @jax.jit

@@ -42,6 +42,6 @@ def as_state[Tree](tree: Tree) -> Tree:
 
 
 def beside(x: jax.Array, other: jax.Array) -> jax.Array:
-    """Puts `x` in the memory of `other`, as JAX needs of what is to be added."""
+    """Puts `x` in the memory of `other`, so that JAX can add the two."""
     moved: jax.Array = jax.device_put(x, jax.typeof(other).memory_space)
     return moved

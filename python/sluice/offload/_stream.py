@@ -40,8 +40,8 @@ def stream[Carry](
     """Runs `carry, output = function(carry, layer, *other)` for each layer.
 
     While one layer runs, the next `ahead` are on their way, so the device holds
-    `ahead + 1` of them. Call it inside `jit`. A backward pass fetches each layer
-    again and recomputes it, so that only the layers' inputs are kept.
+    `ahead + 1` of them. Call it inside `jit`. A backward pass fetches each
+    layer again and recomputes it, so that only the layers' inputs are kept.
 
     Args:
       function: It gets its layer in device memory.
@@ -49,7 +49,8 @@ def stream[Carry](
       layers: The weights, as `to_host` gives them. A list or a tuple has a
         pytree for each layer. Any other pytree has the layers stacked along the
         first axis of each array, as for `jax.lax.scan`.
-      others: More with an item for each layer, such as its cache, in either form.
+      others: More with an item for each layer, such as its cache. They may be
+        listed or stacked too.
       ahead: With 0, the device waits for every copy.
 
     Returns:
