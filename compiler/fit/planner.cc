@@ -103,7 +103,7 @@ void Plan::Measure() {
 
 Planner::Planner(const Problem& problem, double scale, double budget,
                  const PlanBody& plan_body)
-    : problem_(problem) {
+    : problem_(problem), budget_(budget) {
   const double piece_bytes =
       std::max(kLeastPieceBytes, scale / kPiecesInBudget);
   const GraphInPieces cut = CutIntoPieces(
@@ -135,7 +135,10 @@ Planner::Planner(const Problem& problem, double scale, double budget,
     if (body != bodies.end()) Open(step, *body->second, budget, plan_body);
   }
   HoistSteps(steps_);
-  recomputation_.emplace(steps_, budget);
+}
+
+const Recomputation& Planner::RankingFor(const Recipe& recipe) const {
+  return rankings_.try_emplace(recipe.group_share, steps_, budget_, recipe.group_share).first->second;
 }
 
 void Planner::DescribePorts() {
@@ -253,7 +256,7 @@ void Planner::Open(PlanStep& loop, const Graph& body, double budget,
 Plan Planner::Make(const Recipe& recipe, double limit) const {
   const Machine& machine = problem_.machine;
   const ResidencyOptions options = {limit, recipe.headroom, recipe.port_weight};
-  const Steps on_device = recomputation_->Apply(recipe.recomputed_share);
+  const Steps on_device = recipe.recomputed_share == 0 ? steps_ : RankingFor(recipe).Apply(recipe.recomputed_share);
   // Where the arrays would lie decides which work is better off on the host.
   Steps steps = on_device;
   PrepareDeliveries(steps);

@@ -5,7 +5,7 @@
 
 #include <deque>
 #include <functional>
-#include <optional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -30,6 +30,7 @@ struct Problem {
 // The choices that the search makes. Everything else follows from them.
 struct Recipe {
   double recomputed_share = 0;
+  double group_share = 1. / 3;  // As Recomputation takes it.
   double host_share = 0;     // Of the updates that could run there.
   double headroom = 1. / 8;  // These two are as in ResidencyOptions.
   double port_weight = 1;
@@ -65,7 +66,7 @@ class Planner {
   Planner(const Planner&) = delete;
   Planner& operator=(const Planner&) = delete;
 
-  bool can_recompute() const { return !recomputation_->empty(); }
+  bool can_recompute() const { return !RankingFor(Recipe()).empty(); }
 
   // It keeps the live bytes within `limit`, unless one step needs more.
   Plan Make(const Recipe& recipe, double limit) const;
@@ -77,6 +78,7 @@ class Planner {
     FitReport report;
   };
 
+  const Recomputation& RankingFor(const Recipe& recipe) const;
   void DescribePorts();
   void PlaceLooseResults(double budget);
   void Open(PlanStep& loop, const Graph& body, double budget,
@@ -85,12 +87,13 @@ class Planner {
                       std::vector<FitReport::Traffic> traffic) const;
 
   const Problem& problem_;
+  const double budget_;
   Builder builder_;
   Computation pieces_;  // After all passes. The steps point into it.
   std::deque<OpenedLoop> loops_;
   Steps steps_;
   double held_bytes_ = 0;
-  std::optional<Recomputation> recomputation_;
+  mutable std::map<double, Recomputation> rankings_;  // By group share.
 };
 
 }  // namespace sluice::compiler

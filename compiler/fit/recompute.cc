@@ -21,7 +21,6 @@ namespace {
 constexpr int kShortestWait = 8;     // In steps.
 constexpr size_t kMostRemade = 24;   // For one drop.
 constexpr double kCrowded = 1. / 4;  // Of the budget.
-constexpr double kLargestGroup = 1. / 3;
 
 // An input this much smaller than a dropped value is kept for it.
 constexpr double kWorthKeeping = 1. / 8;
@@ -54,9 +53,10 @@ void RemoveDeadSteps(Steps& steps) {
 
 class Recomputation::Ranker {
  public:
-  Ranker(const Steps& steps, double budget)
+  Ranker(const Steps& steps, double budget, double group_share)
       : steps_(steps),
         budget_(budget),
+        group_share_(group_share),
         makers_(steps.FindMakers()),
         readers_(steps.FindReaders()),
         results_(steps.FindResults()),
@@ -189,7 +189,10 @@ class Recomputation::Ranker {
     }
     const double bytes =
         waiting_bytes_[extent.end] - waiting_bytes_[extent.begin];
-    if (!neighbours.empty() && bytes > kLargestGroup * budget_) return false;
+    // The earlier a group, the fewer checkpoints are left when it comes back.
+    const double lateness = waiting_bytes_[extent.begin] / waiting_bytes_.back();
+    const double most = group_share_ * budget_ * (1.5 - lateness);
+    if (!neighbours.empty() && bytes > most) return false;
 
     for (const int group : neighbours) groups_[group] = value;
     for (const int remade : offer.remade) {
@@ -203,6 +206,7 @@ class Recomputation::Ranker {
 
   const Steps& steps_;
   const double budget_;
+  const double group_share_;
   const std::vector<int> makers_;
   const std::vector<std::vector<int>> readers_;
   const std::vector<int> results_;
@@ -216,8 +220,8 @@ class Recomputation::Ranker {
   std::vector<std::vector<int>> users_;  // The dropped values made from it.
 };
 
-Recomputation::Recomputation(const Steps& steps, double budget)
-    : steps_(steps), drops_(Ranker(steps, budget).Run()) {}
+Recomputation::Recomputation(const Steps& steps, double budget, double group_share)
+    : steps_(steps), drops_(Ranker(steps, budget, group_share).Run()) {}
 
 Steps Recomputation::Apply(double share) const {
   double bytes = 0;

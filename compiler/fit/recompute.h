@@ -18,8 +18,9 @@ namespace sluice::compiler {
 class Recomputation {
  public:
   // It ranks the values that wait at a time when, with nothing dropped, the
-  // temporaries would take more than a share of `budget`. It keeps `steps`.
-  Recomputation(const Steps& steps, double budget);
+  // temporaries would take more than a share of `budget`. A typical group
+  // may take `group_share` of it. It keeps `steps`.
+  Recomputation(const Steps& steps, double budget, double group_share);
 
   bool empty() const { return drops_.empty(); }
 

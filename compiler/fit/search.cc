@@ -53,15 +53,20 @@ class RecipeSearch {
   }
 
   Recipe Finely() {
-    Vary(&Recipe::headroom, {1. / 64, 1. / 4});
-    Vary(&Recipe::port_weight, {1, 8, 64});
-    for (const double step : {1. / 6, 1. / 12, 1. / 24}) {
-      if (!planner_.can_recompute()) break;
-      const double share = best_.recomputed_share;
-      Vary(&Recipe::recomputed_share,
-           {std::max(0., share - step), std::min(1., share + step)});
+    for (const double step : {1. / 4, 1. / 8}) {
+      Vary(&Recipe::headroom, {1. / 64, best_.headroom * 2});
+      if (best_.recomputed_share > 0) {
+        Vary(&Recipe::group_share, {best_.group_share * (1 - 1.5 * step),
+                                    best_.group_share * (1 + 2 * step)});
+      }
+      Vary(&Recipe::port_weight, {1, 8, 64});
+      if (planner_.can_recompute()) {
+        Nudge(&Recipe::recomputed_share, step / 2);
+        Nudge(&Recipe::recomputed_share, step / 5);
+      }
+      Vary(&Recipe::host_share, {0, 1. / 2});
+      Nudge(&Recipe::host_share, step);
     }
-    Vary(&Recipe::host_share, {0, 1. / 4, 1});
     return best_;
   }
 
@@ -78,9 +83,9 @@ class RecipeSearch {
       if (getenv("FITLOG")) {
         auto& p = plan.report.prediction;
         fprintf(stderr,
-                "r=%.3f h=%.1f room=%.3f pw=%g limit=%.0f live=%.0f t=%.5f "
+                "g=%.2f r=%.3f h=%.2f room=%.3f pw=%g limit=%.0f live=%.0f t=%.5f "
                 "dev=%.5f up=%.5f down=%.5f host=%.5f n=%zu\n",
-                recipe.recomputed_share, recipe.host_share, recipe.headroom,
+                recipe.group_share, recipe.recomputed_share, recipe.host_share, recipe.headroom,
                 recipe.port_weight, limit_, plan.live_bytes, p.seconds,
                 p.device_seconds, p.upload_seconds, p.download_seconds,
                 p.host_seconds, plan.computation.instructions->size());
@@ -94,6 +99,10 @@ class RecipeSearch {
       recipe.*choice = value;
       if (ScoreOf(recipe) < ScoreOf(best_)) best_ = recipe;
     }
+  }
+
+  void Nudge(double Recipe::* share, double step) {
+    Vary(share, {std::max(0., best_.*share - step), std::min(1., best_.*share + step)});
   }
 
   const Planner& planner_;
