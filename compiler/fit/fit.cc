@@ -13,7 +13,7 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "sluice/compiler/base/refusal.h"
-#include "sluice/compiler/fit/planner.h"
+#include "sluice/compiler/fit/plan.h"
 #include "sluice/compiler/fit/search.h"
 #include "sluice/compiler/passes/pipeline.h"
 #include "sluice/compiler/time/model.h"

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
-#include <numeric>
-#include <utility>
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "sluice/compiler/ir/members.h"
 
 namespace sluice::compiler {
 namespace {
@@ -38,7 +36,7 @@ class HostMover {
         results_(steps.FindResults()),
         groups_(steps.steps.size(), kNone) {}
 
-  Steps Run(double share) {
+  std::optional<Steps> Run(double share) {
     FindUpdates();
     absl::flat_hash_map<int, std::vector<int>> members;
     for (int i = 0; i < std::ssize(groups_); ++i) {
@@ -54,6 +52,11 @@ class HostMover {
       owed += share * bytes;
       moves[i] = bytes > 0 && owed > bytes / 2;
       if (moves[i]) owed -= bytes;
+    }
+    const auto is_lookup = [&](const PlanStep& step) { return IsLookup(step); };
+    if (std::ranges::count(moves, true) == 0 &&
+        std::ranges::none_of(steps_.steps, is_lookup)) {
+      return std::nullopt;
     }
     Steps moved = steps_.WithoutSteps();
     for (int i = 0; i < std::ssize(groups_); ++i) {
@@ -205,7 +208,8 @@ class HostMover {
 
 }  // namespace
 
-Steps MoveToHost(const Steps& steps, const Homes& homes, double share) {
+std::optional<Steps> MoveToHost(const Steps& steps, const Homes& homes,
+                                double share) {
   return HostMover(steps, homes).Run(share);
 }
 

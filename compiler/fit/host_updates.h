@@ -6,7 +6,7 @@
 #ifndef SLUICE_COMPILER_FIT_HOST_UPDATES_H_
 #define SLUICE_COMPILER_FIT_HOST_UPDATES_H_
 
-#include <vector>
+#include <optional>
 
 #include "sluice/compiler/fit/steps.h"
 
@@ -14,8 +14,9 @@ namespace sluice::compiler {
 
 // It moves the lookups in parameters that lie on the host, and that share of
 // the bytes of the updates whose arrays mostly do. Kernels that depend on one
-// another become one step.
-Steps MoveToHost(const Steps& steps, const Homes& homes, double share);
+// another become one step. It is empty if nothing moves.
+std::optional<Steps> MoveToHost(const Steps& steps, const Homes& homes,
+                                double share);
 
 }  // namespace sluice::compiler
 

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <ranges>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -13,6 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "sluice/compiler/fit/divisibility.h"
 #include "sluice/compiler/fit/rewriting.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/loops.h"
@@ -22,73 +22,8 @@
 namespace sluice::compiler {
 namespace {
 
-// A matrix is cut into no more pieces than the first, and a stack of them into
-// no more than the second.
+// An array is cut into no more pieces than this, unless it could be a stack.
 constexpr int64_t kMostPieces = 32;
-constexpr int64_t kMostRows = 512;
-
-// This bounds the recursion that makes a piece.
-constexpr int kLongestChain = 600;
-
-// Whether some rows of a value can be had without the rest.
-struct Divisibility {
-  enum Source : uint8_t {
-    kGenerated,  // It comes from next to nothing, as a broadcast does.
-    kWhole,      // No: it has to be computed whole, and then sliced.
-    kDerived,    // It comes from such values, element by element.
-    kStored,     // It comes from the rows of parameters or stacks.
-  };
-  Source source = kWhole;
-  int depth = 0;
-};
-
-// The row that an unrolled loop writes with this node, if it is such a node.
-std::optional<int64_t> RowWrittenBy(const Node& node) {
-  if (!node.Is<UpdateOp>() || !TakesRowsAtRunTime(node) ||
-      node.operands[1].dim(0) != 1 || node.operands[0].dim(0) > kMostRows) {
-    return std::nullopt;
-  }
-  const std::optional<int64_t> row = node.operands[2].AsInteger();
-  if (!row) return std::nullopt;
-  return std::clamp<int64_t>(*row, 0, node.operands[0].dim(0) - 1);
-}
-
-bool PadsOnlyRows(const Node& node) {
-  if (!node.Is<PadOp>() || node.operands[0].rank() == 0) return false;
-  Dims dims = DimsOf(node.shapes[0]);
-  dims[0] = node.operands[0].dim(0);
-  const PadOp& pad = node.As<PadOp>();
-  return dims == node.operands[0].dims() &&
-         pad.strides == Dims(dims.size(), 1) &&
-         std::ranges::all_of(pad.starts.begin() + 1, pad.starts.end(),
-                             [](int64_t start) { return start == 0; });
-}
-
-// Whether each run of the node's rows comes from runs of its operands' rows.
-bool WorksByRows(const Node& node) {
-  return node.Is<MapOp, ReshapeOp>() || PadsOnlyRows(node) ||
-         (node.Is<ConcatenateOp>() && node.As<ConcatenateOp>().axis == 0) ||
-         (node.Is<ViewOp>() && node.operands.size() == 1);
-}
-
-bool TakesOnlyPart(const Node& node) {
-  return node.Is<ViewOp>() && node.operands.size() == 1 &&
-         node.shapes[0].element_count() < node.operands[0].size();
-}
-
-// What is computed whole anyway, as for a matrix product, is not computed again
-// in pieces.
-absl::flat_hash_set<const Node*> FindNeededWhole(const Graph& graph) {
-  absl::flat_hash_set<const Node*> needed;
-  for (const auto& node : std::views::reverse(graph.nodes)) {
-    const bool may_take_pieces =
-        TakesOnlyPart(*node) || node->Is<ReduceOp>() ||
-        (WorksByRows(*node) && !needed.contains(node.get()));
-    if (may_take_pieces) continue;
-    for (const Tensor& x : node->operands) needed.insert(x.node);
-  }
-  return needed;
-}
 
 Dims WithRows(Dims dims, int64_t rows) {
   dims[0] = rows;
@@ -100,12 +35,11 @@ Dims WithRows(Dims dims, int64_t rows) {
 // original's tensors.
 class Cutter {
  public:
-  Cutter(double piece_bytes, Builder& builder)
-      : piece_bytes_(piece_bytes), builder_(builder) {}
+  Cutter(const Divisibility& known, Builder& builder)
+      : known_(known), builder_(builder) {}
 
   Tensors Run(const Graph& graph, const Tensors& parameters,
               std::vector<int>& result_of_piece) {
-    needed_whole_ = FindNeededWhole(graph);
     for (const auto& node : graph.nodes) {
       builder_.label = node->label;
       Tensors results =
@@ -113,12 +47,11 @@ class Cutter {
               ? Tensors{parameters[node->As<ParameterOp>().operand]}
               : Copy(*node);
       wholes_[node.get()] = std::move(results);
-      const Divisibility divisibility = Classify(*node);
-      divisibility_[node.get()] = divisibility;
     }
     Tensors pieces;
     for (int i = 0; const Tensor& x : graph.results) {
-      const Tensors own = IsComputedWhole(x) ? Tensors{Whole(x)} : Pieces(x);
+      const Tensors own =
+          known_.IsComputedWhole(x) ? Tensors{Whole(x)} : Pieces(x);
       pieces.insert(pieces.end(), own.begin(), own.end());
       result_of_piece.resize(pieces.size(), i++);
     }
@@ -131,67 +64,12 @@ class Cutter {
  private:
   Tensor Whole(Tensor x) const { return wholes_.at(x.node)[x.index]; }
 
-  Divisibility::Source SourceOf(Tensor x) const {
-    return divisibility_.at(x.node).source;
-  }
-
-  // Only the pieces of something else are a reason to cut such a value.
-  bool IsComputedWhole(Tensor x) const {
-    return SourceOf(x) == Divisibility::kWhole ||
-           SourceOf(x) == Divisibility::kDerived;
-  }
-
-  // The sum of two gradients is made whole for its norm. An update should then
-  // read that, and not the two again.
-  void NoteComputedWhole(Tensors values) {
-    while (!values.empty()) {
-      const Node* node = values.back().node;
-      values.pop_back();
-      Divisibility& known = divisibility_.at(node);
-      if (known.source != Divisibility::kDerived) continue;
-      known = {};
-      values.insert(values.end(), node->operands.begin(), node->operands.end());
-    }
-  }
-
-  // Arrays of different types are cut alike, since they meet in one kernel.
-  bool IsLarge(Tensor x) const {
-    return static_cast<double>(x.size()) * sizeof(float) > piece_bytes_;
-  }
-
-  Divisibility Classify(Node& node) const {
-    using enum Divisibility::Source;
-    if (node.shapes.size() != 1) return {};
-    if (node.Is<IotaOp>() || Tensor{&node}.is_splat()) return {kGenerated};
-    if (node.Is<ParameterOp>()) return {IsLarge({&node}) ? kStored : kWhole};
-    if (RowWrittenBy(node)) return {kStored};
-    if (!WorksByRows(node) || TakesOnlyPart(node) ||
-        needed_whole_.contains(&node)) {
-      return {};
-    }
-    Divisibility all = {node.Is<ConcatenateOp, PadOp>() ? kStored : kGenerated};
-    for (const Tensor& operand : node.operands) {
-      const Divisibility one = divisibility_.at(operand.node);
-      const bool is_repeated =
-          node.Is<ViewOp>() && !IsLarge(operand) && IsLarge({&node});
-      all.source = std::max(all.source, is_repeated ? kGenerated : one.source);
-      all.depth = std::max(all.depth, one.depth + 1);
-    }
-    if (all.source == kWhole) all.source = kDerived;
-    return all.depth > kLongestChain ? Divisibility{} : all;
-  }
-
   Tensors Copy(Node& node) {
     if (node.Is<ViewOp>() && node.operands.size() == 1) {
       return {ViewOfRows(node.operands[0], DimsOf(node.shapes[0]),
                          node.As<ViewOp>().map)};
     }
-    if (node.Is<ReduceOp>() && node.As<ReduceOp>().monoid &&
-        SourceOf(node.operands[0]) == Divisibility::kStored &&
-        IsLarge(node.operands[0]) && node.operands[0].dim(0) > 1) {
-      return {ReduceInPieces(node)};
-    }
-    if (node.Is<ReduceOp>()) NoteComputedWhole(node.operands);
+    if (known_.ReducesInPieces(node)) return {ReduceInPieces(node)};
     Tensors operands;
     for (const Tensor& x : node.operands) operands.push_back(Whole(x));
     return AddLike(builder_, node, operands);
@@ -216,10 +94,9 @@ class Cutter {
   }
 
   Tensors Pieces(Tensor x) {
-    if (!IsLarge(x)) return {Whole(x)};
+    if (!known_.IsLarge(x)) return {Whole(x)};
     const int64_t rows = x.dim(0);
-    const auto fitting = static_cast<int64_t>(
-        piece_bytes_ / sizeof(float) / static_cast<double>(x.size() / rows));
+    const int64_t fitting = known_.piece_size() / (x.size() / rows);
     const int64_t step = std::max(
         fitting, DivideUp(rows, x.rank() > 2 ? kMostRows : kMostPieces));
     Tensors pieces;
@@ -231,7 +108,7 @@ class Cutter {
 
   // A view that is given just the rows of `x` that it touches.
   Tensor ViewOfRows(Tensor x, const Dims& dims, ViewMap map) {
-    if (x.rank() == 0 || IsComputedWhole(x)) {
+    if (x.rank() == 0 || known_.IsComputedWhole(x)) {
       return View(Whole(x), dims, std::move(map));
     }
     const int64_t end = x.dim(0) - LargestOffsets(map, dims, x.dims())[0];
@@ -259,7 +136,7 @@ class Cutter {
   Tensor MakeRows(Tensor x, int64_t begin, int64_t end) {
     const Node& node = *x.node;
     const Dims dims = WithRows(x.dims(), end - begin);
-    if (SourceOf(x) == Divisibility::kWhole || node.operands.empty()) {
+    if (known_.SourceOf(x) == Divisibility::kWhole || node.operands.empty()) {
       return Slice(x, begin, end);
     }
     if (node.Is<UpdateOp>()) return RowsOfStack(x, begin, end);
@@ -294,7 +171,8 @@ class Cutter {
   // not be at hand, and one kernel's code serves all pieces.
   Tensor Slice(Tensor x, int64_t begin, int64_t end) {
     const Tensor slice = SliceAxis(Whole(x), 0, begin, end - begin);
-    if (!IsLarge(x) || SourceOf(x) == Divisibility::kGenerated) return slice;
+    if (!known_.IsLarge(x) || known_.SourceOf(x) == Divisibility::kGenerated)
+      return slice;
     const Tensor name = builder_.AddOne(
         {.op = BarrierOp{}, .operands = {slice}, .shapes = {slice.shape()}});
     if (x.node->Is<ParameterOp>()) {
@@ -347,11 +225,9 @@ class Cutter {
                WithRows(none, from - begin), WithRows(none, end - to), none);
   }
 
-  const double piece_bytes_;
+  const Divisibility& known_;
   Builder& builder_;
-  absl::flat_hash_set<const Node*> needed_whole_;
   absl::flat_hash_map<const Node*, Tensors> wholes_;
-  absl::flat_hash_map<const Node*, Divisibility> divisibility_;
   absl::flat_hash_map<std::tuple<Tensor, int64_t, int64_t>, Tensor> rows_;
   absl::flat_hash_set<const Node*> names_;
 };
@@ -361,7 +237,8 @@ class Cutter {
 GraphInPieces CutIntoPieces(const Graph& graph, double piece_bytes,
                             Builder& builder) {
   GraphInPieces cut;
-  Cutter cutter(piece_bytes, builder);
+  const Divisibility divisibility(graph, piece_bytes);
+  Cutter cutter(divisibility, builder);
   cut.graph = builder.Region(
       ShapesOf(graph.parameters), [&](const Tensors& parameters) {
         return cutter.Run(graph, parameters, cut.result_of_piece);

@@ -190,7 +190,8 @@ class Recomputation::Ranker {
     const double bytes =
         waiting_bytes_[extent.end] - waiting_bytes_[extent.begin];
     // The earlier a group, the fewer checkpoints are left when it comes back.
-    const double lateness = waiting_bytes_[extent.begin] / waiting_bytes_.back();
+    const double lateness =
+        waiting_bytes_[extent.begin] / waiting_bytes_.back();
     const double most = group_share_ * budget_ * (1.5 - lateness);
     if (!neighbours.empty() && bytes > most) return false;
 
@@ -220,7 +221,8 @@ class Recomputation::Ranker {
   std::vector<std::vector<int>> users_;  // The dropped values made from it.
 };
 
-Recomputation::Recomputation(const Steps& steps, double budget, double group_share)
+Recomputation::Recomputation(const Steps& steps, double budget,
+                             double group_share)
     : steps_(steps), drops_(Ranker(steps, budget, group_share).Run()) {}
 
 Steps Recomputation::Apply(double share) const {

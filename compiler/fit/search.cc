@@ -1,15 +1,13 @@
 #include "sluice/compiler/fit/search.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <initializer_list>
 #include <map>
 #include <optional>
 #include <utility>
 
+#include "sluice/compiler/fit/planner.h"
 #include "sluice/compiler/fit/rewriting.h"
-#include "sluice/compiler/ir/builder.h"
 
 namespace sluice::compiler {
 namespace {
@@ -31,11 +29,12 @@ double LargestLibraryCall(const Graph& graph) {
   return bytes;
 }
 
-// The scale at which no piece is what sets the least budget.
+// The scale at which no piece is what sets the least budget, unless that would
+// take more than about a thousand pieces.
 double FinestScale(const Graph& graph) {
-  constexpr double kMostPieces = 1024;
+  constexpr double kLeastShare = 1. / 64;
   const double ports = BytesOf(graph.parameters) + BytesOf(graph.results);
-  return std::max(2 * LargestLibraryCall(graph), 16 * ports / kMostPieces);
+  return std::max(2 * LargestLibraryCall(graph), kLeastShare * ports);
 }
 
 class RecipeSearch {
@@ -80,16 +79,6 @@ class RecipeSearch {
       const Plan plan = planner_.Make(recipe, limit_);
       found->second = {std::max(0., plan.live_bytes - limit_),
                        plan.report.prediction.seconds};
-      if (getenv("FITLOG")) {
-        auto& p = plan.report.prediction;
-        fprintf(stderr,
-                "g=%.2f r=%.3f h=%.2f room=%.3f pw=%g limit=%.0f live=%.0f t=%.5f "
-                "dev=%.5f up=%.5f down=%.5f host=%.5f n=%zu\n",
-                recipe.group_share, recipe.recomputed_share, recipe.host_share, recipe.headroom,
-                recipe.port_weight, limit_, plan.live_bytes, p.seconds,
-                p.device_seconds, p.upload_seconds, p.download_seconds,
-                p.host_seconds, plan.computation.instructions->size());
-      }  // DEBUG
     }
     return found->second;
   }
@@ -102,7 +91,8 @@ class RecipeSearch {
   }
 
   void Nudge(double Recipe::* share, double step) {
-    Vary(share, {std::max(0., best_.*share - step), std::min(1., best_.*share + step)});
+    Vary(share, {std::max(0., best_.*share - step),
+                 std::min(1., best_.*share + step)});
   }
 
   const Planner& planner_;
@@ -118,10 +108,6 @@ std::optional<Plan> Pack(const Planner& planner, const Recipe& recipe,
   for (int i = 0; i < kMostPackings && limit > 0; ++i, margin *= 2) {
     Plan plan = planner.Make(recipe, limit);
     plan.Measure();
-    if (getenv("FITLOG"))
-      fprintf(stderr, "pack limit=%.0f live=%.0f peak=%.0f t=%.5f\n", limit,
-              plan.live_bytes, plan.device_bytes,
-              plan.report.prediction.seconds);  // DEBUG
     if (plan.device_bytes <= budget) return plan;
     if (plan.live_bytes > limit && i > 0) break;
     limit = std::min(limit, plan.live_bytes);
@@ -153,9 +139,6 @@ Plan SearchForPlan(const Problem& problem, double budget) {
   Plan frugal =
       Planner(problem, finest, 0, SearchForPlan).Make({.host_share = 1}, 0);
   frugal.Measure();
-  if (getenv("FITLOG"))
-    fprintf(stderr, "frugal live=%.0f peak=%.0f %s\n", frugal.live_bytes,
-            frugal.device_bytes, frugal.largest_step.c_str());  // DEBUG
   if (frugal.device_bytes > budget) return frugal;
   for (const double scale : {budget, finest}) {
     if (std::optional<Plan> plan = SearchAtScale(problem, scale, budget)) {

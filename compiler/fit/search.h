@@ -10,7 +10,7 @@
 #ifndef SLUICE_COMPILER_FIT_SEARCH_H_
 #define SLUICE_COMPILER_FIT_SEARCH_H_
 
-#include "sluice/compiler/fit/planner.h"
+#include "sluice/compiler/fit/plan.h"
 
 namespace sluice::compiler {
 

@@ -8,14 +8,16 @@
 #define SLUICE_COMPILER_FIT_STEPS_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "sluice/compiler/ir/computation.h"
 #include "sluice/thunks/timing/machine.h"
 
 namespace sluice::compiler {
+
+struct OpenedLoop;
 
 inline constexpr int kNone = -1;
 
@@ -62,8 +64,8 @@ struct PlanStep {
   double seconds = 0;      // For which it keeps the device busy.
   double scratch_bytes = 0;
 
-  // Of a loop with a plan of its own: its largest step, in words.
-  std::string description;
+  // Of a loop with a plan of its own. It owns the instruction.
+  std::shared_ptr<const OpenedLoop> opened;
 
   const Node* node() const {
     return instruction == nullptr ? nullptr : instruction->node;
