@@ -42,7 +42,10 @@ def budgets(rows: Rows, *, trains: bool) -> list[float]:
 
 
 def judge(rows: Rows, point: Callable[[Outcome], Point]) -> str:
-    """Says which rivals take less time than `fit`, and no more memory."""
+    """Says which rivals stay within a budget, and take less time than `fit`.
+
+    Leaving some of the budget unused does not excuse `fit` for being slower.
+    """
     points = [
         (trial, memory, time)
         for trial, outcome in rows
@@ -63,7 +66,8 @@ def judge(rows: Rows, point: Callable[[Outcome], Point]) -> str:
         f"{rival.name} beats {ours.name} ({memory:.0f} against {our_memory:.0f}"
         f" MB, {time:.4g} against {our_time:.4g} ms)"
         for (rival, memory, time), (ours, our_memory, our_time) in pairs
-        if memory <= our_memory and time < (1 - _TIE) * our_time
+        if memory <= (ours.budget_mb or our_memory)
+        and time < (1 - _TIE) * our_time
     ]
     if wins:
         return f"{'; '.join(wins)}."

@@ -97,9 +97,9 @@ def test_fit_is_swept_and_predicted(tmp_path):
     assert "for h100, and have not been checked" in shown
 
 
-def test_only_a_rival_that_is_better_on_both_axes_beats_fit():
-    def row(strategy, memory, time):
-        trial = Trial(CONFIG, None, [], 1, 1, 1, strategy=strategy)
+def test_only_a_faster_rival_within_the_same_budget_beats_fit():
+    def row(strategy, memory, time, **more):
+        trial = Trial(CONFIG, None, [], 1, 1, 1, strategy=strategy, **more)
         return trial, Outcome(step_ms=time, device_mb=memory)
 
     rows = [
@@ -108,14 +108,14 @@ def test_only_a_rival_that_is_better_on_both_axes_beats_fit():
         row("optax", 99, 20),
         row("delayed", 50, 1),
         row("resident", 10, 1),
-        row("fit", 100, 10),
+        row("fit", 95, 10, budget_mb=100),
     ]
     assert verdict.budgets(rows, trains=True) == [200, 100, 70, 40]
     assert verdict.judge(rows, verdict.measured).startswith("no strategy")
     assert "nothing to compare" in verdict.judge(rows, verdict.predicted)
-    rows.append(row("activations", 90, 9))
+    rows.append(row("activations", 98, 9))
     assert verdict.judge(rows, verdict.measured) == (
-        "activations beats fit (90 against 100 MB, 9 against 10 ms)."
+        "activations beats fit-100MB (98 against 95 MB, 9 against 10 ms)."
     )
 
 
