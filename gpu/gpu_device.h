@@ -43,10 +43,11 @@ class GpuDevice final : public Device {
     kCompute,
     kUpload,
     kDownload,
-    kCopy,     // From device memory to device memory.
-    kOffload,  // Copies that wait, on the device, for a running program.
-    kRelease,  // Frees that wait for several streams.
-    kImport,   // Waits for another library's tensors.
+    kCopy,      // From device memory to device memory.
+    kOffload,   // Copies that wait, on the device, for a running program.
+    kPrefetch,  // Those of them that upload, since the link works both ways.
+    kRelease,   // Frees that wait for several streams.
+    kImport,    // Waits for another library's tensors.
     kRoles,
   };
 

@@ -47,8 +47,11 @@ absl::Status Copy(GpuStream& stream, const Transfer& transfer,
 }
 
 void EnqueueDirect(GpuDevice& device, const Transfer& transfer) {
-  GpuStream& stream = transfer.after ? device.stream(GpuDevice::kOffload)
-                                     : StreamFor(device, transfer);
+  const bool uploads = !OnDevice(transfer.copies.front().from);
+  GpuStream& stream =
+      transfer.after
+          ? device.stream(uploads ? GpuDevice::kPrefetch : GpuDevice::kOffload)
+          : StreamFor(device, transfer);
   NameWork(device, transfer);
   absl::Status status;
   if (transfer.after) status = stream.Wait(*transfer.after);

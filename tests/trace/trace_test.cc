@@ -168,6 +168,22 @@ TEST_P(Traces, CallbacksAndAsynchronousCopiesHaveArrows) {
           "start download done"));
 }
 
+// Otherwise a prefetch would queue behind the downloads before it.
+TEST_P(Traces, EachDirectionOfTheLinkHasItsOwnTrack) {
+  const auto program = Load([](ProgramBuilder& b) {
+    const Value pinned = b.Temporary(F32({2}), MemoryKind::kPinnedHost);
+    const Value back = b.Temporary(F32({2}));
+    b.CopyDone(b.CopyStart(b.Parameter("x", F32({2})), pinned));
+    b.CopyDone(b.CopyStart(pinned, back));
+    b.Result("out", back);
+  });
+  const Ref<Buffer> x = Upload(Floats{7, 8});
+  const TraceFile trace = Record(
+      [&] { EXPECT_EQ(Read(Ok(program->Execute({x}))[0]), Floats({7, 8})); });
+  ASSERT_EQ(trace.arrows.size(), 2);
+  EXPECT_NE(trace.arrows[0][1].track, trace.arrows[1][1].track);
+}
+
 TEST_P(Traces, AGraphIsOneSlice) {
   const auto program = Load([](ProgramBuilder& b) {
     Value x = b.Parameter("x", F32({2}));
