@@ -66,12 +66,14 @@ Task TaskOf(const Instruction& instruction) {
   Task task;
   if (instruction.action == Action::kKernel) {
     task = {.work = WorkOf(instruction), .fits_in_graph = true};
+  } else if (instruction.action == Action::kDone) {
+    task.kind = node.Is<TransferOp>() ? kCopyDone : kHostDone;
   } else if (node.Is<TransferOp, ReadWindowOp>()) {
     task = CopyTask(BytesIn(instruction.outputs[0]),
                     instruction.inputs[0].memory(),
                     instruction.outputs[0].memory());
-    if (instruction.action != Action::kThunk) {
-      task.kind = instruction.action == Action::kStart ? kCopyStart : kCopyDone;
+    if (instruction.action == Action::kStart) {
+      task.kind = kCopyStart;
       task.fits_in_graph = false;
     }
   } else if (node.Is<WriteWindowOp>()) {
@@ -83,8 +85,6 @@ Task TaskOf(const Instruction& instruction) {
             .argument_bytes = BytesOnDevice(instruction.inputs),
             .result_bytes = BytesOnDevice(instruction.outputs)};
     task.bodies.push_back(HostTasks(instruction));
-  } else if (instruction.action == Action::kDone) {
-    task.kind = kHostDone;
   } else if (node.Is<WhileOp>()) {
     const auto& trip_count = node.As<WhileOp>().trip_count;
     task = {.kind = trip_count ? kRepeat : kWhile,

@@ -8,11 +8,11 @@ namespace sluice::compiler {
 namespace {
 
 // The scalar operations for each element, found by timing generated kernels.
-constexpr double kOfALibraryCall = 28;
-constexpr double kOfAStridedLoad = 6;
-constexpr double kOfAnEdgeTest = 5;
+constexpr double kOfALibraryCall = 30;
+constexpr double kOfAStridedLoad = 8;
+constexpr double kOfAnEdgeTest = 3.5;
 constexpr double kOfARunningTotal = 8;
-constexpr double kOfACombiner = 2;
+constexpr double kOfACombiner = 1.5;
 constexpr double kOfAScatter = 8;
 
 // Functions with at least this much work are calls of the C library.

@@ -77,7 +77,7 @@ class KernelThunk final : public OperationThunk {
     const bool is_costly = kernel_name_ == "exp" || kernel_name_ == "tanh";
     return {.bytes = work.bytes,
             .operations =
-                (is_costly ? 10.0 : 2.0) * outputs_[0].shape.element_count()};
+                (is_costly ? 12.0 : 2.0) * outputs_[0].shape.element_count()};
   }
 
  private:

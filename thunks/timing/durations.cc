@@ -25,7 +25,7 @@ double FlopsFor(const GemmConfig& product, const Machine::Processor& on) {
 // The CPU backend wakes one thread for about this much work of each kind.
 constexpr double kOperationsOfAThread = 100e3;
 constexpr double kBytesOfAThread = 1 << 20;
-constexpr double kFlopsOfAThread = 1e6;
+constexpr double kFlopsOfAThread = 500e3;
 
 // How many times longer work takes than it would on all of the threads.
 double Slowdown(double threads_worth, const Machine::Processor& on) {

@@ -41,7 +41,7 @@ ProbeSizes SizesFor(BackendKind backend, int threads) {
 
 // Other load comes and goes. So all of the probes are timed in several passes,
 // and each counts with its fastest.
-constexpr int kPasses = 3;
+constexpr int kPasses = 4;
 
 class Profiler {
  public:
@@ -178,7 +178,7 @@ class Profiler {
     Machine::Processor& p = machine_.device;
     const int64_t count = sizes_.cached_bytes / 8;
     SLUICE_RETURN_IF_ERROR(
-        FitRate(p.operations_per_second, Tangents(count), 8.0 * count));
+        FitRate(p.operations_per_second, Tangents(count), 12.0 * count));
     SLUICE_RETURN_IF_ERROR(
         FitRate(p.routine_operations_per_second, Sorting(count), 50.0 * count));
     // A sort is scalar code on a CPU. On a GPU, no code is.
@@ -197,8 +197,9 @@ class Profiler {
     SLUICE_ASSIGN_OR_RETURN(const ProbeTime square, Time(Square(kF32, side)));
     SLUICE_ASSIGN_OR_RETURN(const ProbeTime one_row,
                             Time(Layers(1, 2 * side, sizes_.large_bytes / 2)));
-    SLUICE_ASSIGN_OR_RETURN(const ProbeTime few_rows,
-                            Time(Layers(24, side, sizes_.large_bytes / 2)));
+    SLUICE_ASSIGN_OR_RETURN(
+        const ProbeTime few_rows,
+        Time(Layers(24, side * 5 / 4, sizes_.large_bytes / 2)));
     // These three depend a little on each other.
     for (int round = 0; round < 3; ++round) {
       SLUICE_RETURN_IF_ERROR(FitRate(p.f32_flops, square, flops));

@@ -1,6 +1,7 @@
 #include "sluice/tools/bench/probe.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -16,7 +17,7 @@ namespace {
 // A small, normal number in every floating-point type.
 constexpr uint32_t kSmallNumbers = 0x3c123c34;
 
-constexpr int kProbeRounds = 3;
+constexpr int kProbeRounds = 4;
 
 absl::StatusOr<Program> Filling(const Probe& probe) {
   ProgramBuilder b("fill");
@@ -72,15 +73,15 @@ absl::StatusOr<ProbeTime> TimeProbe(const Client& client, const Probe& probe,
   for (int64_t trips = 1;;) {
     SLUICE_ASSIGN_OR_RETURN(const auto loop,
                             client.Load(Looping(probe, trips)));
-    const Timer timer = [&] { return TimeRun(*loop, arrays); };
-    SLUICE_ASSIGN_OR_RETURN(std::vector<double> median,
-                            InterleavedMedians(1, {timer}));
-    if (median[0] < seconds / 2) {
-      trips *= static_cast<int64_t>(std::min(seconds / median[0], 100.0));
-      continue;
+    double fastest = HUGE_VAL;
+    for (int round = 0; round < kProbeRounds; ++round) {
+      SLUICE_ASSIGN_OR_RETURN(const double taken, TimeRun(*loop, arrays));
+      fastest = std::min(fastest, taken);
+      if (fastest < seconds / 2) break;
     }
-    SLUICE_ASSIGN_OR_RETURN(median, InterleavedMedians(kProbeRounds, {timer}));
-    return ProbeTime{loop->program(), trips, median[0]};
+    if (fastest >= seconds / 2)
+      return ProbeTime{loop->program(), trips, fastest};
+    trips *= static_cast<int64_t>(std::min(seconds / fastest, 100.0));
   }
 }
 

@@ -29,7 +29,7 @@ struct Probe {
 struct ProbeTime {
   Program program;  // It does the work in a loop.
   int64_t trips;
-  double seconds;  // Of a run, by the median.
+  double seconds;  // Of the fastest of a few runs.
 
   double seconds_of_a_trip() const { return seconds / trips; }
 };
