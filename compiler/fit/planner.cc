@@ -80,9 +80,11 @@ std::vector<bool> FindWindowedParameters(const Graph& graph,
 std::string Describe(const PlanStep& step) {
   const Node* node = step.node();
   const auto shapes = [](const auto& values) {
-    return absl::StrJoin(values, ", ", [](std::string* text, const auto& x) {
-      absl::StrAppend(text, x.tensor.shape());
-    });
+    std::vector<std::string> texts;
+    for (const auto& x : values) {
+      if (x.tensor.rank() > 0) texts.push_back(x.tensor.shape().ToString());
+    }
+    return absl::StrJoin(texts, ", ");
   };
   return absl::StrCat(node == nullptr ? "a copy"
                                       : absl::StrCat("the ", node->kind_name(),
@@ -95,6 +97,7 @@ std::string Describe(const PlanStep& step) {
 
 void Plan::Measure() {
   device_bytes =
+      held_bytes +
       MemoryModel(AssignBuffers(computation)).PeakBytes(MemoryKind::kDevice);
 }
 
@@ -121,10 +124,12 @@ Planner::Planner(const Problem& problem, double scale, double budget,
     if (node->Is<WhileOp>()) bodies[node.get()] = DeepCopy(*node->regions[0]);
   }
   RunPasses(pieces_, {.memory_budget = static_cast<size_t>(scale),
+                      .fit = FitOptions(),
                       .verify = problem.verifies});
 
   steps_ = ListSteps(pieces_, cut.result_of_piece, problem.machine);
   DescribePorts();
+  PlaceLooseResults(budget);
   for (PlanStep& step : steps_.steps) {
     const auto body = bodies.find(step.node());
     if (body != bodies.end()) Open(step, *body->second, budget, plan_body);
@@ -156,6 +161,31 @@ void Planner::DescribePorts() {
   }
 }
 
+// A result with no donor takes new memory in each run, and the caller may keep
+// it through the next. So only the smallest stay on the device, and count
+// twice.
+void Planner::PlaceLooseResults(double budget) {
+  constexpr double kShareForLooseResults = 1. / 64;
+  std::vector<std::pair<double, size_t>> loose;
+  for (size_t i = 0; i < steps_.results.size(); ++i) {
+    if (steps_.results[i].donor != kNone) continue;
+    loose.emplace_back(BytesOf(problem_.computation.graph->results[i]), i);
+  }
+  std::ranges::sort(loose);
+  for (const auto& [bytes, i] : loose) {
+    PlanResult& result = steps_.results[i];
+    const bool is_small = bytes <= kTinyBytes ||
+                          held_bytes_ + bytes <= kShareForLooseResults * budget;
+    // It need not follow an argument that has no choice.
+    if (result.feeds != kNone &&
+        steps_.values[result.feeds].must_be_on_device.has_value()) {
+      result.feeds = kNone;
+    }
+    if (!result.must_be_on_device) result.must_be_on_device = is_small;
+    if (result.must_be_on_device == true) held_bytes_ += bytes;
+  }
+}
+
 // The body is planned as a program whose results feed its parameters. The loop
 // then takes each operand in the memory that the body's plan chose.
 void Planner::Open(PlanStep& loop, const Graph& body, double budget,
@@ -178,7 +208,7 @@ void Planner::Open(PlanStep& loop, const Graph& body, double budget,
   for (size_t i = 0; i < body.parameters.size(); ++i) {
     const int parameter = steps_.values[loop.inputs[i].value].parameter;
     if (parameter == kNone) continue;
-    inner.computation.parameters[i].name = pieces_.parameters[parameter].name;
+    inner.computation.parameters[i].label = pieces_.parameters[parameter].label;
   }
   // What the condition reads stays where the passes have put it.
   Graph* condition =
@@ -237,6 +267,7 @@ Plan Planner::Make(const Recipe& recipe, double limit) const {
   Plan plan = {.computation = std::move(written.computation),
                .report = Summarise(steps, std::move(written.traffic)),
                .live_bytes = residency.profile.Peak(),
+               .held_bytes = held_bytes_,
                .largest_step = "its arguments and results"};
   plan.report.prediction = PredictTime(plan.computation, machine);
   if (residency.largest_step != kNone) {

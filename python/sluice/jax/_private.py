@@ -5,6 +5,7 @@ reported once, and clearly.
 """
 
 import dataclasses
+import functools
 import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -23,6 +24,32 @@ def _find(module: str, name: str) -> Any:
             f"jax._src.{module}.{name}. It is tested with JAX "
             f"{' and '.join(TESTED_VERSIONS)}."
         ) from error
+
+
+is_eager = _find("core", "trace_state_clean")
+memory_spaces_in = _find("interpreters.pxla", "jaxpr_transfer_mem_kinds")
+shardings_in = _find("dispatch", "get_intermediate_shardings")
+
+
+def _wrap(module: str, name: str, wrapper: Callable[..., object]) -> None:
+    wrapped = functools.partial(wrapper, _find(module, name))
+    vars(importlib.import_module(f"jax._src.{module}"))[name] = wrapped
+
+
+def wrap_lowering(wrapper: Callable[..., object]) -> None:
+    """One function lowers every `jit`. It is the wrapper's first argument."""
+    _wrap("interpreters.pxla", "lower_sharding_computation", wrapper)
+
+
+def wrap_assembly(wrapper: Callable[..., object]) -> None:
+    """The same for the function that gives `jnp.zeros_like` its sharding."""
+    _wrap("array", "make_array_from_callback", wrapper)
+
+
+def wrap_out_info(wrapper: Callable[..., object]) -> None:
+    """The same for the getter of the property that `jax.eval_shape` reads."""
+    traced = _find("stages", "Traced")
+    traced.out_info = property(functools.partial(wrapper, traced.out_info.fget))
 
 
 IO_EFFECT = _find("callback", "_IOEffect")
@@ -79,6 +106,11 @@ def replace_wait_for_effects(replacement: Callable[[object], None]) -> None:
 def count_tokens(lowered: Any) -> int:
     """How many tokens come before the parameters, and before the results."""
     return len(lowered._lowering.compile_args["ordered_effects"])
+
+
+def hoisted_constants(lowered: Any) -> list[Any]:
+    """The arrays that JAX passes after the tokens, and before the arguments."""
+    return list(lowered._lowering.const_args)
 
 
 def with_shardings(

@@ -12,8 +12,9 @@ import jax
 
 from sluice.jax import _private
 from sluice.offload import _fit_device as devices
-from sluice.offload._fit_trace import Arguments, Trace
-from sluice.offload._plan import Plan, name_of
+from sluice.offload._fit_arguments import Arguments, name_of
+from sluice.offload._fit_trace import Trace
+from sluice.offload._plan import Plan
 
 
 class BudgetError(ValueError):
@@ -30,21 +31,21 @@ class BudgetError(ValueError):
 class _Compiled:
     """A step for arguments of one kind, with the places that its plan chose."""
 
-    def __init__(self, trace: Trace, request: dict[str, Any]) -> None:
+    def __init__(
+        self, trace: Trace, budget: int, machine: str, resident: list[int]
+    ) -> None:
         self.trace = trace
         tokens = _private.count_tokens(trace.lowered)
-        request |= {
+        request = {
+            "device_bytes": budget,
+            "machine": machine,
             "feeds": [
                 {"result": tokens + result, "parameter": tokens + parameter}
                 for result, parameter in trace.feeds.items()
             ],
-            "resident_parameters": [
-                tokens + i for i in request["resident_parameters"]
-            ],
-            "parameter_names": list(map(name_of, trace.parameter_paths)),
-            "result_names": [
-                name_of(("result", *path)) for path in trace.result_paths
-            ],
+            "resident_parameters": [tokens + i for i in resident],
+            "parameter_labels": list(map(name_of, trace.parameter_paths)),
+            "result_labels": list(map(name_of, trace.result_paths)),
         }
         try:
             compiled = trace.lowered.compile(
@@ -58,24 +59,20 @@ class _Compiled:
         report = json.loads(compiled.cost_analysis()["sluice_plan"])
         for ports in ("parameters", "results"):
             report[ports] = report[ports][tokens:]
-        self.plan = Plan.from_report(report, trace, request["device_bytes"])
+        self.plan = Plan.from_report(report, trace, budget)
         self.places, results = (
             [devices.sharding(trace.device, p["memory"]) for p in report[ports]]
             for ports in ("parameters", "results")
         )
         self.run = _private.with_shardings(compiled, self.places, results)
-        self._constants: list[Any] | None = None
+        self._constants = trace.constants
 
     def place(self, arrays: list[Any], *, donates: bool) -> list[Any]:
         """All of the program's arguments, each where the plan keeps it."""
-        count = len(arrays)
-        if self._constants is None:
-            self._constants = devices.move(
-                self.trace.constants, self.places[count:]
-            )
         donated = self.trace.donated if donates else ()
-        moved = devices.move(arrays, self.places[:count], donated)
-        return moved + self._constants
+        moved = devices.move(self._constants + arrays, self.places, donated)
+        self._constants = moved[: len(self._constants)]
+        return moved
 
 
 class Step[Result]:
@@ -131,12 +128,13 @@ class Step[Result]:
         compiled = self._compile(arguments)
         with devices.turn(compiled.trace.device):
             arrays = compiled.place(arguments.arrays, donates=False)
-        return tuple(arguments.skeleton.fill(arrays)[0])
+        own = arrays[len(compiled.trace.constants) :]
+        return tuple(arguments.skeleton.fill(own)[0])
 
     def _compile(self, arguments: Arguments) -> _Compiled:
         if any(isinstance(x, jax.core.Tracer) for x in arguments.arrays):
             raise TypeError(
-                "a fitted step cannot be traced: apply `fit` last, to the whole step"
+                "a fitted step cannot be traced; apply `fit` to the whole step"
             )
         device = devices.choose(arguments.arrays)
         key = arguments.kind(), device, _private.trace_context()
@@ -145,27 +143,26 @@ class Step[Result]:
                 trace = Trace(
                     self._function, arguments, self._donate_argnums, device
                 )
-                request = self._request(trace, arguments)
-                self._compiled[key] = _Compiled(trace, request)
+                self._compiled[key] = self._plan(trace, arguments)
             return self._compiled[key]
 
-    def _request(self, trace: Trace, arguments: Arguments) -> dict[str, Any]:
-        budget, resident = self._budget, []
+    def _plan(self, trace: Trace, arguments: Arguments) -> _Compiled:
+        arrays = trace.constants + arguments.arrays
+        there = devices.find_resident(arrays, trace.device)
+        budget = self._budget
         if budget is None:
-            # What is on the device already counts as room. Of that, only what
-            # is donated can leave it.
-            arrays = arguments.arrays + trace.constants
-            there = devices.find_resident(arrays, trace.device)
-            budget = devices.bytes_free(trace.device)
-            budget += sum(
-                {id(arrays[i]): arrays[i].nbytes for i in there}.values()
-            )
-            resident = [i for i in there if i not in trace.donated]
-        return {
-            "device_bytes": budget,
-            "machine": self._machine or devices.default_machine(trace.device),
-            "resident_parameters": resident,
-        }
+            sizes = {id(arrays[i]): arrays[i].nbytes for i in there}
+            budget = devices.bytes_free(trace.device) + sum(sizes.values())
+        machine = self._machine or devices.default_machine(trace.device)
+        # What the caller keeps on the device takes its room there whatever the
+        # plan says. Only if that leaves too little does the step use copies.
+        resident = [i for i in there if i not in trace.donated]
+        try:
+            return _Compiled(trace, budget, machine, resident)
+        except BudgetError:
+            if not resident or self._budget is None:
+                raise
+        return _Compiled(trace, budget, machine, [])
 
 
 def fit[Result](
