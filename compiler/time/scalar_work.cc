@@ -13,7 +13,7 @@ constexpr double kOfAStridedLoad = 8;
 constexpr double kOfAnEdgeTest = 3.5;
 constexpr double kOfARunningTotal = 8;
 constexpr double kOfACombiner = 1.5;
-constexpr double kOfAScatter = 8;
+constexpr double kOfAScatter = 6;
 
 // Functions with at least this much work are calls of the C library.
 constexpr double kWorkOfACall = 64;
