@@ -1,15 +1,15 @@
 """Holds `sluice predict` to the time that steps really take on this backend.
 
-It measures the machine's profile, and then predicts and times each step. It
-exits with 1 if a prediction is out by more than 20%. Other load only adds time,
-so a step counts with its fastest round, as a probe of the profile does.
+A trial measures the machine's profile, and then predicts and times each step.
+Other load only adds time, so a step counts with its fastest round, as a probe of
+the profile does. A machine's speed also drifts, so there are several trials. It
+exits with 1 if a step's median error is above 20%.
 """
 
 import argparse
 import dataclasses
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -31,6 +31,19 @@ class Compiled:
 
     program: Path
     run: Callable[[], None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """A step's time, and the JSON that `sluice predict` gave for it."""
+
+    seconds: float
+    prediction: Any
+
+    @property
+    def error(self) -> float:
+        """The prediction's, as a share of the time."""
+        return float(self.prediction["seconds"] / self.seconds - 1)
 
 
 def _sluice(*arguments: object) -> Any:
@@ -63,14 +76,27 @@ def _parse() -> argparse.Namespace:
         "--tuning", action="store_true", help="use the steps that shaped it"
     )
     parser.add_argument("--machine", help="a profile, instead of measuring")
-    parser.add_argument("--rounds", type=int, default=9, help="of timing")
+    parser.add_argument("--rounds", type=int, default=5, help="in a trial")
+    parser.add_argument("--trials", type=int, default=3, help="of each step")
     options = parser.parse_args()
     known = CHECKS | TUNING
     if unknown := [name for name in options.steps if name not in known]:
         parser.error(f"no step {unknown[0]!r}; there are {', '.join(known)}")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if min(options.rounds, options.trials) < 1:
+        parser.error("--rounds and --trials must be at least 1")
     return options
+
+
+def _trial(
+    steps: list[Compiled], machine: Path | str, rounds: int
+) -> list[Outcome]:
+    samples = timing.interleave(*(step.run for step in steps), rounds=rounds)
+    return [
+        Outcome(
+            min(seconds), _sluice("predict", step.program, "--machine", machine)
+        )
+        for step, seconds in zip(steps, samples, strict=True)
+    ]
 
 
 def _compare(options: argparse.Namespace, folder: Path) -> bool:
@@ -80,21 +106,24 @@ def _compare(options: argparse.Namespace, folder: Path) -> bool:
         for number, name in enumerate(names)
     ]
     machine = options.machine or folder / "machine.json"
-    if not options.machine:
-        _sluice("bench", "--save-machine", machine)
-    samples = timing.interleave(*(s.run for s in steps), rounds=options.rounds)
+    trials = []
+    for _ in range(options.trials):
+        if not options.machine:
+            _sluice("bench", "--save-machine", machine)
+        trials.append(_trial(steps, machine, options.rounds))
 
-    print(f"{'step':20}{'median':>12}{'fastest':>12}{'predicted':>12}   error")
+    print(
+        f"{'step':20}{'measured':>12}{'predicted':>12}   error  in each trial"
+    )
     within = 0
-    for name, step, seconds in zip(names, steps, samples, strict=True):
-        measured = min(seconds)
-        prediction = _sluice("predict", step.program, "--machine", machine)
-        error = prediction["seconds"] / measured - 1
-        within += abs(error) <= _TOLERANCE
-        times = statistics.median(seconds), measured, prediction["seconds"]
+    for name, *outcomes in zip(names, *trials, strict=True):
+        middle = sorted(outcomes, key=lambda o: o.error)[len(outcomes) // 2]
+        within += abs(middle.error) <= _TOLERANCE
+        times = middle.seconds, middle.prediction["seconds"]
         cells = "".join(f"{1e3 * each:9.3f} ms" for each in times)
-        print(f"{name:20}{cells}{error:+8.0%}  ({prediction['bound']})")
-    about = prediction["machine"]
+        errors = " ".join(f"{outcome.error:+.0%}" for outcome in outcomes)
+        print(f"{name:20}{cells}{middle.error:+8.0%}  {errors}")
+    about = middle.prediction["machine"]
     print(f"{about['name']}: {about['source']}")
     print(f"Result: {within} of {len(names)} within {_TOLERANCE:.0%}")
     return within == len(names) or not about["is_measured"]

@@ -138,6 +138,42 @@ def _lstm() -> Step:
     return _training(loss, optax.adam(1e-5), _normal(384, 1024), xs)
 
 
+def _gru() -> Step:
+    def loss(w: Any, xs: Any) -> Any:
+        def cell(h: Any, x: Any) -> Any:
+            keep, reset = jnp.split(jax.nn.sigmoid(x @ w[0] + h @ w[1]), 2, -1)
+            new = jnp.tanh(x @ w[2] + (reset * h) @ w[3])
+            return (keep * h + (1 - keep) * new,) * 2
+
+        return jnp.abs(jax.lax.scan(cell, jnp.zeros((48, 320)), xs)[1]).mean()
+
+    weights = [_normal(m, n) for n in (640, 320) for m in (96, 320)]
+    return _training(loss, optax.rmsprop(1e-5), weights, _normal(40, 48, 96))
+
+
+def _mixer() -> Step:
+    def loss(weights: Any, x: Any) -> Any:
+        for across, up, down in weights:
+            x += jax.nn.gelu(_norm(x).mT @ across).mT
+            x += jax.nn.gelu(_norm(x) @ up) @ down
+        return jnp.square(x.mean(1)).mean()
+
+    sides = [(196, 196), (192, 576), (576, 192)]
+    weights = [[_normal(*each) for each in sides] for _ in range(3)]
+    return _training(loss, optax.adamw(1e-5), weights, _normal(6, 196, 192))
+
+
+def _contrastive() -> Step:
+    def loss(w: Any, left: Any, right: Any) -> Any:
+        scores = _norm(jnp.tanh(left @ w[0])) @ _norm(right @ w[1]).T / 16
+        both = jax.nn.log_softmax(scores, 0) + jax.nn.log_softmax(scores, 1)
+        return -jnp.trace(both)
+
+    weights = _normal(512, 128), _normal(300, 128)
+    pairs = _normal(1536, 512), _normal(1536, 300)
+    return _training(loss, optax.adam(1e-5), weights, *pairs)
+
+
 def _recurrence() -> Step:
     def loss(w: Any, xs: Any) -> Any:
         def cell(h: Any, x: Any) -> Any:
@@ -223,17 +259,21 @@ CHECKS: Steps = {
     "transformer": lambda: _transformer(
         4, 256, 64, _integers(2000, 2, 256), scanned=True
     ),
-    "decoding": lambda: _decoding(8, 768, 1),
-    "lstm": _lstm,
     "convolutions": lambda: _convolutions(16, 32, [3, 32, 64, 64]),
-    "attention": lambda: _on(_attend, *[(8, 1024, 64)] * 3),
     "host_adamw": lambda: _mlp([1536] * 5, 64, offload.adamw(1e-5), jnp.tanh),
     "streaming": lambda: _streaming(16, 1024, 96),
-    "diffusion": _diffusion,
     "clustering": _clustering,
+    "prompt": lambda: _decoding(6, 896, 48),
+    "gru": _gru,
+    "mixer": _mixer,
+    "contrastive": _contrastive,
 }
 
 TUNING: Steps = {
+    "decoding": lambda: _decoding(8, 768, 1),
+    "lstm": _lstm,
+    "attention": lambda: _on(_attend, *[(8, 1024, 64)] * 3),
+    "diffusion": _diffusion,
     "autoencoder": lambda: _mlp(
         [2000, 500, 100, 500, 2000], 500, optax.adam(1e-5), jax.nn.sigmoid
     ),

@@ -2,18 +2,16 @@
 
 #include <cstdlib>
 
-#include "absl/container/flat_hash_map.h"
-
 namespace sluice::compiler {
 namespace {
 
 // The scalar operations for each element, found by timing generated kernels.
 constexpr double kOfALibraryCall = 30;
 constexpr double kOfAStridedLoad = 8;
-constexpr double kOfAnEdgeTest = 3.5;
+constexpr double kOfAnEdgeTest = 3;
 constexpr double kOfARunningTotal = 8;
 constexpr double kOfACombiner = 1.5;
-constexpr double kOfAScatter = 6;
+constexpr double kOfAScatter = 3;
 
 // Functions with at least this much work are calls of the C library.
 constexpr double kWorkOfACall = 64;
@@ -37,8 +35,7 @@ bool IsStrided(const Node& view) {
          std::abs(map.strides[inner]) > 1;
 }
 
-// A node that is used at several places is computed for each, if it has edges.
-double OperationsOfAMember(const Node& node, double uses) {
+double OperationsOfAMember(const Node& node) {
   const auto elements = static_cast<double>(node.shapes[0].element_count());
   const int inner = InnermostAxis(node.shapes[0]);
   if (node.Is<MapOp>()) {
@@ -49,7 +46,7 @@ double OperationsOfAMember(const Node& node, double uses) {
     return IsStrided(node) ? kOfAStridedLoad * elements : 0;
   if (node.Is<PadOp>() && inner >= 0 &&
       node.operands[0].dim(inner) != node.shapes[0].dimensions()[inner]) {
-    return kOfAnEdgeTest * elements * uses;
+    return kOfAnEdgeTest * elements;
   }
   if (node.Is<ScanOp>() && node.operands[0].dim(2) == 1) {
     return kOfARunningTotal * elements;
@@ -66,18 +63,9 @@ double OperationsOfAMember(const Node& node, double uses) {
 }  // namespace
 
 double ScalarOperationsOf(const Instruction& kernel) {
-  absl::flat_hash_map<const Node*, double> pad_uses;
-  for (const Node* member : kernel.members) {
-    for (const Tensor& operand : member->operands) {
-      if (operand.node->Is<PadOp>()) ++pad_uses[operand.node];
-    }
-  }
   double operations = 0;
-  for (const Node* member : kernel.members) {
-    const auto uses = pad_uses.find(member);
-    operations +=
-        OperationsOfAMember(*member, uses == pad_uses.end() ? 1 : uses->second);
-  }
+  for (const Node* member : kernel.members)
+    operations += OperationsOfAMember(*member);
   return operations;
 }
 

@@ -27,6 +27,9 @@ constexpr double kOperationsOfAThread = 100e3;
 constexpr double kBytesOfAThread = 1 << 20;
 constexpr double kFlopsOfAThread = 500e3;
 
+// For each element of a factor that has to be turned as it is rearranged.
+constexpr double kOperationsToTranspose = 2;
+
 // How many times longer work takes than it would on all of the threads.
 double Slowdown(double threads_worth, const Machine::Processor& on) {
   return on.threads / std::clamp(threads_worth, 1.0, on.threads);
@@ -54,9 +57,13 @@ double ProductSeconds(const Work& work, double missed,
       std::min(g.m, g.n) == 1
           ? 0
           : 1.0 * g.batch * g.k * (g.m + g.n) * HostByteWidth(g.type);
-  const double seconds =
-      Overlapped(flops / FlopsFor(g, on), work.bytes * byte) +
-      on.packing_passes * packed_bytes * byte;
+  double arithmetic = flops / FlopsFor(g, on);
+  if (g.transpose_b && packed_bytes > 0 && on.packing_passes > 0) {
+    arithmetic += kOperationsToTranspose * g.batch * g.k * g.n /
+                  on.scalar_operations_per_second;
+  }
+  const double seconds = Overlapped(arithmetic, work.bytes * byte) +
+                         on.packing_passes * packed_bytes * byte;
   return on.product_seconds +
          seconds * Slowdown(std::max(flops / kFlopsOfAThread,
                                      work.bytes / kBytesOfAThread),
