@@ -249,7 +249,8 @@ bool MovesWindow(const Node& node) {
 
 void Place(Computation& computation, const CompileOptions& options) {
   Graph& graph = *computation.graph;
-  LetHostCallsTrail(graph);
+  // The offload planner needs each loop as it handed it over.
+  if (!options.fit) LetHostCallsTrail(graph);
   for (size_t i = 0; i < computation.parameters.size(); ++i) {
     graph.parameters[i].node->memory = {computation.parameters[i].memory_kind};
   }
