@@ -147,9 +147,15 @@ bool Clocks::WouldWaitAt(const Task& done) const {
 }
 
 void Clocks::Extrapolate(const Readings& then, double times, const Task& loop) {
-  const auto extend = [times](double& value, double before) {
-    const double gain =
-        std::min((value - before) * times, Prediction::kForever);
+  // A clock that had stood idle jumps when it is next used, and that is no part
+  // of its pace.
+  double slowest_pace = now_.dispatcher - then.dispatcher;
+  for (size_t i = 0; i < kResources; ++i) {
+    slowest_pace += now_.busy[i] - then.busy[i];
+  }
+  const auto extend = [&](double& value, double before) {
+    const double gain = std::min(std::min(value - before, slowest_pace) * times,
+                                 Prediction::kForever);
     value += gain;
     return gain;
   };

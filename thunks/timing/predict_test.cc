@@ -241,16 +241,26 @@ TEST(PredictTest, ALoopOfAnyLengthKeepsThePaceOfItsPipeline) {
   }
 }
 
-void NestLoops(ProgramBuilder& b, int depth, int64_t trips) {
-  if (depth == 0) {
-    Compute(b, 1);
+// The innermost body takes a second.
+void NestLoops(ProgramBuilder& b, int depth, int64_t trips,
+               bool uploads = false) {
+  if (depth > 0) {
+    b.Loop(trips, [&] { NestLoops(b, depth - 1, trips, uploads); });
+  } else if (uploads) {
+    b.CopyDone(b.CopyStart(Pinned(b), b.Temporary(kMegabyte)));
   } else {
-    b.Loop(trips, [&] { NestLoops(b, depth - 1, trips); });
+    Compute(b, 1);
   }
 }
 
 TEST(PredictTest, DeepLoopsAreMultipliedOutOrRefused) {
   EXPECT_NEAR(Seconds([](ProgramBuilder& b) { NestLoops(b, 40, 2); }) / 0x1p40,
+              1, kRounding);
+  // The link is first used after a long time, in loops that are played once.
+  EXPECT_NEAR(Seconds([](ProgramBuilder& b) {
+                Compute(b, 1e12);
+                NestLoops(b, 30, 2, /*uploads=*/true);
+              }) / (1e12 + 0x1p30),
               1, kRounding);
   const auto endless = Try([](ProgramBuilder& b) {
     NestLoops(b, 40, std::numeric_limits<int64_t>::max());
