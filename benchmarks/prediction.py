@@ -1,9 +1,9 @@
 """Holds `sluice predict` to the time that steps really take on this backend.
 
 A trial measures the machine's profile, and then predicts and times each step.
-Other load only adds time, so a step counts with its fastest round, as a probe of
-the profile does. A machine's speed also drifts, so there are several trials. It
-exits with 1 if a step's median error is above 20%.
+Other load only adds time, so a step counts with its fastest round, as a probe
+of the profile does. A machine's speed also drifts, so there are several trials.
+It exits with 1 if a step's median error is above 20%.
 """
 
 import argparse

@@ -5,6 +5,7 @@ set alone, or CHECKS stops being a fair test of it.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -62,7 +63,7 @@ def _mlp(
 
     weights = [
         (_normal(m, n, dtype=dtype), _normal(n, dtype=dtype))
-        for m, n in zip(widths, widths[1:], strict=False)
+        for m, n in itertools.pairwise(widths)
     ]
     x = _normal(batch, widths[0], dtype=dtype)
     return _training(loss, optimizer, weights, x)
@@ -195,7 +196,7 @@ def _convolutions(batch: int, side: int, channels: list[int]) -> Step:
             x = jax.nn.relu(x)
         return jnp.square(x.mean((1, 2)) - 1).mean()
 
-    pairs = zip(channels, channels[1:], strict=False)
+    pairs = itertools.pairwise(channels)
     weights = [_normal(3, 3, m, n) / 3 for m, n in pairs]
     x = _normal(batch, side, side, channels[0])
     return _training(loss, optax.sgd(1e-5, momentum=0.9), weights, x)
