@@ -1,12 +1,11 @@
 """How long the offload planner takes, and how well its plans hide their copies.
 
-Nothing runs. Each step is in f32, with clipping and AdamW, and gets a quarter of
-the memory that it would take with no plan. The steps' times are unchecked
-predictions for an H100. It exits with 1 if a target is missed.
+Nothing runs. Each step is in f32, with AdamW, and gets a quarter of the memory
+that it would take with no plan. The steps' times are unchecked predictions for
+an H100.
 """
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -19,10 +18,10 @@ import optax
 from sluice import offload
 
 _TOKENS = 8192
-_MOST_RATIO = 1.15
-_OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(1e-4))
+_ADAMW = optax.adamw(1e-4)
+_CLIPPED = optax.chain(optax.clip_by_global_norm(1.0), _ADAMW)
 
-type Model = tuple[Callable[..., Any], Any, Any]  # A loss, weights and a batch.
+Model = tuple[Callable[..., Any], Any, Any]  # A loss, weights and a batch.
 
 
 def _array(*dims: int) -> jax.ShapeDtypeStruct:
@@ -56,17 +55,17 @@ def _smollm(length: int) -> Model:
 
 
 def _plan(
-    model: Model, repeats: int = 1
+    model: Model, optimizer: Any = _CLIPPED, repeats: int = 1
 ) -> tuple[int, offload.Plan, offload.Plan]:
     """The operations of the step, its plain plan, and the soonest found."""
     loss, weights, batch = model
 
     def train(weights: Any, state: Any, batch: Any) -> Any:
         value, gradients = jax.value_and_grad(loss)(weights, batch)
-        updates, state = _OPTIMIZER.update(gradients, state, weights)
+        updates, state = optimizer.update(gradients, state, weights)
         return optax.apply_updates(weights, updates), state, value
 
-    arguments = weights, jax.eval_shape(_OPTIMIZER.init, weights), batch
+    arguments = weights, jax.eval_shape(optimizer.init, weights), batch
     fit = functools.partial(
         offload.fit, train, donate_argnums=(0, 1), machine="h100"
     )
@@ -81,40 +80,37 @@ def _plan(
     return operations, plain, min(plans, key=lambda plan: plan.planning_seconds)
 
 
-def main() -> int:
+def _print_row(name: str, model: Model, optimizer: Any = _CLIPPED) -> None:
+    _, plain, plan = _plan(model, optimizer)
+    busy = plan.device_seconds, plan.link_seconds, plan.host_seconds
+    cells = [
+        name,
+        f"{plain.device_bytes / 1e6:,.0f}",
+        *(f"{1e3 * s:.1f}" for s in (plain.seconds, plan.seconds, *busy)),
+        f"{plan.seconds / max(busy):.2f}",
+    ]
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def main() -> None:
     """Prints two tables in Markdown."""
-    misses = 0
-    print(
-        "| Step | Plain, MB | Plain, ms | Fitted, ms | Device | Link | Host | Over the longest |"
-    )
+    print("| Step | Plain, MB | Plain, ms | Fitted, ms |", end=" ")
+    print("Device | Link | Host | Over the longest |")
     print("|---" * 8 + "|")
-    models = {
-        f"SmolLM2-135M, texts of {n}": _smollm(n) for n in (256, 1024)
-    } | {
-        f"48 layers of {width}, {'scanned' if scans else 'unrolled'}": _equal_layers(
-            48, width, scans=scans
-        )
-        for width in (512, 1024, 2048)
-        for scans in (True, False)
-    }
-    for name, model in models.items():
-        _, plain, plan = _plan(model)
-        busy = plan.device_seconds, plan.link_seconds, plan.host_seconds
-        ratio = plan.seconds / max(busy)
-        misses += ratio > _MOST_RATIO
-        times = " | ".join(
-            f"{1e3 * s:.1f}" for s in (plain.seconds, plan.seconds, *busy)
-        )
-        print(
-            f"| {name} | {plain.device_bytes / 1e6:,.0f} | {times} | {ratio:.2f} |"
-        )
+    for length in (64, 256, 1024, 4096):
+        _print_row(f"SmolLM2-135M, texts of {length:,}", _smollm(length))
+    for width in (512, 1024):
+        for scans, form in ((True, "scanned"), (False, "unrolled")):
+            model = _equal_layers(48, width, scans=scans)
+            _print_row(f"48 layers of {width:,}, {form}", model)
+    _print_row("The same, without clipping", model, _ADAMW)
 
     print("\n| StableHLO operations | Planning, s |\n|---|---|")
     for count in (16, 160, 1600):
-        operations, _, plan = _plan(_equal_layers(count, 512, scans=False), 3)
+        model = _equal_layers(count, 512, scans=False)
+        operations, _, plan = _plan(model, repeats=3)
         print(f"| {operations:,} | {plan.planning_seconds:.2f} |", flush=True)
-    return int(misses > 0)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

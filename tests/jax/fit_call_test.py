@@ -2,11 +2,14 @@
 
 import pickle
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from fitting import all_close, measuring_peak, on_xla
+from flax.training.train_state import TrainState
 from support import KINDS, memory, noise, run_script, stats
 
 from sluice import offload
@@ -113,10 +116,6 @@ def test_leaves_that_are_no_arrays_are_static():
 
 
 def test_a_flax_model_trains_with_its_key():
-    nn = pytest.importorskip("flax.linen")
-    import optax
-    from flax.training.train_state import TrainState
-
     model = nn.Sequential(
         [
             nn.Dense(96),
@@ -134,13 +133,19 @@ def test_a_flax_model_trains_with_its_key():
 
     def train(state, key):
         key, used = jax.random.split(key)
-        loss = lambda w: jnp.square(state.apply_fn(w, x, rngs=used)).mean()
+
+        def loss(w):
+            return jnp.square(state.apply_fn(w, x, rngs=used)).mean()
+
         return state.apply_gradients(grads=jax.grad(loss)(state.params)), key
 
     start = on_xla(create)
     step = offload.fit(train, device_memory=90_000, donate_argnums=0)
     state, _ = step(*step(start, jax.random.key(1)))
-    twice = lambda state: train(*train(state, jax.random.key(1)))[0]
+
+    def twice(state):
+        return train(*train(state, jax.random.key(1)))[0]
+
     all_close(state, on_xla(twice, start))
 
 

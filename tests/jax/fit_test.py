@@ -222,7 +222,10 @@ def test_a_loop_over_the_whole_model_has_its_own_plan(loop):
 def test_a_scan_too_long_to_unroll_moves_one_row_at_a_time():
     def gradient(w, xs):
         def loss(w):
-            cell = lambda h, x: (jnp.tanh(h @ w + x), None)
+
+            def cell(h, x):
+                return (jnp.tanh(h @ w + x), None)
+
             return jax.lax.scan(cell, xs[0], xs)[0].sum()
 
         return jax.grad(loss)(w)

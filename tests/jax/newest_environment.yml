@@ -13,9 +13,11 @@ dependencies:
       - absl_py==2.5.1
       - contourpy==1.4.0
       - cycler==0.12.1
+      - equinox==0.13.8
       - flax==0.12.12
       - fonttools==4.69.1
       - iniconfig==2.3.1
+      - jaxtyping==0.3.11
       - kiwisolver==1.5.1
       - markdown_it_py==4.4.0
       - matplotlib==3.11.2
@@ -36,3 +38,4 @@ dependencies:
       - rich==15.0.0
       - treescope==0.1.11
       - typing_extensions==4.16.0
+      - wadler_lindig==0.1.8

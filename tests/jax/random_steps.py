@@ -34,7 +34,7 @@ class RandomStep:
         self.clipped = rng.random() < 0.6
         self.extra = rng.choice([None, None, "gradients", "old", "twice"])
         self.donated = rng.choice([(0, 1), (0, 1), (0, 1), (1,), ()])
-        # Where the budget lies between the least that works and the most needed.
+        # Where the budget lies between the least and the plain step's peak.
         self.share = rng.choice(
             [0, rng.random() ** 2, rng.random() ** 2, rng.random()]
         )

@@ -13,6 +13,7 @@ import pytest
 import torch
 import transformers
 import trial
+from fitting import measuring_peak
 from support import close
 
 NAME = "distilbert/distilgpt2"
@@ -73,3 +74,25 @@ def losses(strategy):
 @pytest.mark.parametrize("strategy", ["optax", "adamw", "activations"])
 def test_ten_steps_of_fine_tuning(strategy):
     close(losses(strategy), losses("plain"), 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("run", "plain", "fitted", "budget_mb"),
+    [
+        (trial.train, "plain", "fit", 384),
+        (trial.generate, "resident", "fit_decoding", 160),
+    ],
+)
+def test_a_llama_style_model_fits(run, plain, fitted, budget_mb):
+    folder = models.find("HuggingFaceTB/SmolLM2-135M")
+    tokens = models.tokenise(folder, Path("README.md").read_text())
+    work = trial.Trial(
+        models.read_config(folder), folder, tokens, 1, 64, 8, strategy=plain
+    )
+    expected = list(run(work))
+    with measuring_peak() as peak:
+        actual = list(
+            run(dataclasses.replace(work, strategy=fitted, budget_mb=budget_mb))
+        )
+    np.testing.assert_allclose(actual, expected, rtol=1e-5)
+    assert peak() <= 1e6 * budget_mb

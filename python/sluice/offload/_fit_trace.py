@@ -20,8 +20,8 @@ _LARGEST_CONSTANT = 4096
 class Trace:
     """A step for arguments of one kind, lowered but not compiled.
 
-    Its parameters are `constants`, and then the arguments' arrays. `feeds` takes
-    each result that is new state to the parameter that it replaces.
+    Its parameters are `constants`, and then the arguments' arrays. `feeds`
+    takes each result that is new state to the parameter that it replaces.
     """
 
     def __init__(
