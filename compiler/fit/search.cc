@@ -58,11 +58,12 @@ class RecipeSearch {
         Vary(&Recipe::group_share, {best_.group_share * (1 - 1.5 * step),
                                     best_.group_share * (1 + 2 * step)});
       }
-      Vary(&Recipe::port_weight, {1, 8, 64});
+      if (StateLeavesDevice()) Vary(&Recipe::port_weight, {1, 8, 64});
       if (planner_.can_recompute()) {
         Nudge(&Recipe::recomputed_share, step / 2);
         Nudge(&Recipe::recomputed_share, step / 5);
       }
+      if (!StateLeavesDevice()) continue;
       Vary(&Recipe::host_share, {0, 1. / 2});
       Nudge(&Recipe::host_share, step);
     }
@@ -70,23 +71,32 @@ class RecipeSearch {
   }
 
  private:
-  // The bytes over the limit, and then the seconds.
-  using Score = std::pair<double, double>;
+  struct Outcome {
+    std::pair<double, double> score;  // Bytes over the limit, then seconds.
+    bool state_leaves_device = false;
+  };
 
-  Score ScoreOf(const Recipe& recipe) {
-    const auto [found, is_new] = scores_.try_emplace(recipe);
+  const Outcome& Try(const Recipe& recipe) {
+    const auto [found, is_new] = outcomes_.try_emplace(recipe);
     if (is_new) {
       const Plan plan = planner_.Make(recipe, limit_);
-      found->second = {std::max(0., plan.live_bytes - limit_),
-                       plan.report.prediction.seconds};
+      found->second = {{std::max(0., plan.live_bytes - limit_),
+                        plan.report.prediction.seconds},
+                       std::ranges::any_of(
+                           plan.computation.parameters, [](const auto& port) {
+                             return port.memory_kind != MemoryKind::kDevice;
+                           })};
     }
     return found->second;
   }
 
+  // Otherwise some choices have nothing to gain.
+  bool StateLeavesDevice() { return Try(best_).state_leaves_device; }
+
   void Vary(double Recipe::* choice, std::initializer_list<double> values) {
     for (Recipe recipe = best_; const double value : values) {
       recipe.*choice = value;
-      if (ScoreOf(recipe) < ScoreOf(best_)) best_ = recipe;
+      if (Try(recipe).score < Try(best_).score) best_ = recipe;
     }
   }
 
@@ -98,7 +108,7 @@ class RecipeSearch {
   const Planner& planner_;
   const double limit_;
   Recipe best_;
-  std::map<Recipe, Score> scores_;
+  std::map<Recipe, Outcome> outcomes_;
 };
 
 // Lowers `limit` until the packed plan fits.
