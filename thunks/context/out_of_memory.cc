@@ -89,7 +89,7 @@ std::string LabelledArguments(const ProgramBody& program, MemoryKind kind) {
 absl::Status ExplainOutOfMemory(const absl::Status& error,
                                 const ProgramBody& program, MemoryKind kind) {
   if (!absl::IsResourceExhausted(error)) return error;
-  const absl::Status explained = InContext(
+  absl::Status explained = InContext(
       error, "program '", program.name, "' needs ",
       FormatBytes(program.NewBytes(kind)), " for its results and temporaries",
       AboveAll(NewValues(program, kind)), LabelledArguments(program, kind));

@@ -47,9 +47,10 @@ void PlayLoop(const Score::Entry& loop, double plays, Clocks& clocks) {
     PlayScore(loop.bodies[1], inner, clocks);
   }
   if (played < task.repeats) {
+    const int64_t measured = played - played / 2;
     clocks.Extrapolate(half_way,
                        static_cast<double>(task.repeats - played) /
-                           static_cast<double>(played - played / 2),
+                           static_cast<double>(measured),
                        task);
   }
   if (task.kind != Task::Kind::kWhile) return;
