@@ -84,6 +84,7 @@ size_t Node::updated_count() const {
 
 Node* Graph::Append(Node node) {
   node.graph = this;
+  node.memory.resize(node.shapes.size(), MemoryKind::kDevice);
   has_effects |= node.has_effects();
   return nodes.emplace_back(std::make_unique<Node>(std::move(node))).get();
 }

@@ -106,7 +106,8 @@ struct Graph {
   bool has_effects = false;
   Builder* builder = nullptr;
 
-  // Adds a node as it is. A Builder would also check and simplify it.
+  // Adds a node as it is, with its results on the device unless it says
+  // otherwise. A Builder would also check and simplify it.
   Node* Append(Node node);
 
   // Drops the nodes, and the captures, that no result or effect needs.

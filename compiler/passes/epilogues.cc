@@ -70,9 +70,7 @@ class EpilogueFolder {
   }
 
   Tensor Append(Node node) {
-    Node* added =
-        graph_.nodes.emplace_back(std::make_unique<Node>(std::move(node)))
-            .get();
+    Node* added = graph_.Append(std::move(node));
     users_[added] = 1;
     return {added};
   }

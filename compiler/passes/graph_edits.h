@@ -14,9 +14,6 @@ namespace sluice::compiler {
 // What stands for each value of one graph in another.
 using TensorMap = absl::flat_hash_map<Tensor, Tensor>;
 
-// Adds the node at the end of the graph, and returns its first result.
-Tensor AppendNode(Graph& graph, Node node);
-
 // Adds a parameter like `x`, which stands for that operand of the graph's
 // owner.
 Tensor AppendParameter(Graph& graph, Tensor x, size_t operand);

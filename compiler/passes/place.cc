@@ -199,7 +199,7 @@ class CopyInserter {
   Tensor CopyIn(MemoryKind kind, Tensor x) {
     if (x.memory() == kind) return x;
     const auto [copy, is_new] = copies_.try_emplace({x, kind});
-    if (is_new) copy->second = AppendNode(graph_, TransferOf(x, kind));
+    if (is_new) copy->second = {graph_.Append(TransferOf(x, kind))};
     return copy->second;
   }
 
@@ -214,7 +214,7 @@ class CopyInserter {
     Node reshape = *x.node;
     reshape.operands = {x.node->operands[0].node->operands[0]};
     reshape.memory = {reshape.operands[0].memory()};
-    return AppendNode(graph_, std::move(reshape));
+    return {graph_.Append(std::move(reshape))};
   }
 
   Graph& graph_;
@@ -259,8 +259,7 @@ void Place(Computation& computation, const CompileOptions& options) {
   std::vector<MemoryKind> results;
   for (size_t i = 0; i < computation.results.size(); ++i) {
     results.push_back(computation.results[i].memory_kind);
-    graph.results[i] =
-        AppendNode(graph, TransferOf(graph.results[i], results[i]));
+    graph.results[i] = {graph.Append(TransferOf(graph.results[i], results[i]))};
   }
   PlaceHostResults(graph);
   InferMemory(graph);

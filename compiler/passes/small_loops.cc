@@ -10,26 +10,20 @@
 namespace sluice::compiler {
 namespace {
 
-Node* AddTo(Graph& graph, Node node) {
-  node.graph = &graph;
-  return graph.nodes.emplace_back(std::make_unique<Node>(std::move(node)))
-      .get();
-}
-
 // The kernel of an uncounted loop may stop early. So the loop stays, with the
 // same condition, and its body becomes that kernel.
 void NestInItself(Instruction& loop, double cost) {
   Node& outer = *loop.node;
   const auto body = std::make_shared<Graph>();
   for (size_t i = 0; const Tensor& operand : outer.operands) {
-    body->parameters.push_back({AddTo(*body, {.op = ParameterOp{i++},
+    body->parameters.push_back({body->Append({.op = ParameterOp{i++},
                                               .shapes = {operand.shape()},
                                               .memory = {operand.memory()}})});
   }
   Instruction kernel = loop;
   kernel.action = Action::kKernel;
   kernel.cost = cost;
-  kernel.node = AddTo(*body, outer);
+  kernel.node = body->Append(outer);
   kernel.inputs = kernel.node->operands = body->parameters;
   kernel.outputs = body->results = kernel.node->results();
   outer.regions[0] = body;

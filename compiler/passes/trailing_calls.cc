@@ -167,13 +167,13 @@ Tensors AppendTrailingLoop(Graph& graph, const Node& loop,
     body->results.insert(body->results.end(), inner.operands().begin(),
                          inner.operands().begin() + state_size);
     body->RemoveDeadNodes();
-    const Tensors results =
-        AppendNode(graph, {.op = WhileOp{passes},
-                           .operands = operands,
-                           .shapes = ShapesOf(body->results),
-                           .regions = {body},
-                           .label = loop.label})
-            .node->results();
+    const Tensors results = graph
+                                .Append({.op = WhileOp{passes},
+                                         .operands = operands,
+                                         .shapes = ShapesOf(body->results),
+                                         .regions = {body},
+                                         .label = loop.label})
+                                ->results();
     std::copy(results.begin(), results.end() - state_size, handed.begin());
     std::copy(results.end() - state_size, results.end(),
               outer.operands().begin());
