@@ -52,7 +52,7 @@ struct CompileOptions {
   std::optional<FitOptions> fit;
 
   // Unless it is empty, the graph is saved as text after each pass, in a folder
-  // NAME.HASH inside this one.
+  // passes/NAME.HASH inside this one.
   std::string dump_folder;
 
   // Checks the compiler's work after each pass, as dumping also does. A failure

@@ -30,7 +30,8 @@ absl::StatusOr<CompiledProgram> CompileStableHlo(
     if (!own.dump_folder.empty()) {
       // Many modules share a name, so the hash tells their folders apart.
       absl::StrAppend(
-          &own.dump_folder, "/", compiler::FileNameFor(computation.name), ".",
+          &own.dump_folder, "/passes/", compiler::FileNameFor(computation.name),
+          ".",
           absl::Hex(std::hash<std::string_view>()(bytecode), absl::kZeroPad16));
     }
     std::optional<FitReport> report;

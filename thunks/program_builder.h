@@ -157,6 +157,9 @@ struct BuildOptions {
   // Puts a result in a donatable parameter of its shape that is no longer
   // needed.
   bool alias_donations = true;
+  // Shares all memory that can be, even where that keeps a thunk from going
+  // ahead of unfinished host work.
+  bool pack_tightly = false;
 };
 
 struct ParameterOptions {

@@ -85,7 +85,7 @@ class Emitter {
                       ValueOf(assignment_.results[i]),
                       computation_.results[i].label);
     }
-    absl::StatusOr<Program> program = builder_.Build();
+    absl::StatusOr<Program> program = builder_.Build(assignment_.build_options);
     if (!program.ok()) throw Refusal(program.status());
     if (options_.verifies()) VerifyBound(MemoryModel(assignment_), *program);
     return {*program, std::move(channels_), computation_.graph->has_effects};

@@ -49,11 +49,9 @@ void Label(std::vector<Program::Port>& ports,
   }
 }
 
-Plan WithoutPlanning(const Problem& problem, CompileOptions options,
-                     size_t budget) {
+Plan WithoutPlanning(const Problem& problem, CompileOptions options) {
   Plan plan = {problem.computation};
   plan.computation.graph = DeepCopy(*problem.computation.graph);
-  options.memory_budget = budget;
   options.fit.reset();
   RunPasses(plan.computation, options);
   plan.Measure();
@@ -79,7 +77,7 @@ FitReport Fit(Computation& computation, const CompileOptions& options) {
                            *machine, options.verifies()};
   const auto budget = static_cast<double>(fit.device_bytes);
 
-  Plan plan = WithoutPlanning(problem, options, fit.device_bytes);
+  Plan plan = WithoutPlanning(problem, options);
   const double unplanned = plan.device_bytes;
   if (unplanned > budget) {
     plan = SearchForPlan(problem, budget);

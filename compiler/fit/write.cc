@@ -36,7 +36,8 @@ class PlanWriter {
                                .graph = graph_,
                                .parameters = original_.parameters,
                                .results = original_.results,
-                               .is_placed = true};
+                               .is_placed = true,
+                               .pack_tightly = true};
     for (int i = 0; i < steps_.parameter_count; ++i) {
       const MemoryKind kind = KindOf(!residency_.homes.parameters[i]);
       computation.parameters[i].memory_kind = kind;
@@ -156,8 +157,8 @@ class PlanWriter {
 
   std::string NameOf(int value) const {
     const PlanValue& known = steps_.values[value];
-    if (known.parameter != kNone)
-      return original_.parameters[known.parameter].label;
+    // The emitter adds a parameter's own name.
+    if (known.parameter != kNone) return "copy";
     if (results_[value] != kNone)
       return original_.results[results_[value]].label;
     return known.tensor.node->label;

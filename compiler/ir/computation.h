@@ -26,6 +26,7 @@ struct Computation {
   // What the passes have added so far.
   bool is_placed = false;  // Every value has its final kind of memory.
   std::optional<Instructions> instructions;
+  bool pack_tightly = false;  // As in BuildOptions.
 };
 
 }  // namespace sluice::compiler

@@ -221,7 +221,8 @@ bool MakesItsOwnOutputs(const Node& node) {
 
 BufferAssignment AssignBuffers(const Computation& computation) {
   const Graph& graph = *computation.graph;
-  BufferAssignment assignment;
+  BufferAssignment assignment = {
+      .build_options = {.pack_tightly = computation.pack_tightly}};
   GraphAssigner assigner(graph, *computation.instructions, assignment.buffers,
                          assignment.operations);
   Locations& locations = assigner.locations();

@@ -15,6 +15,7 @@
 #include "sluice/runtime/memory_kind.h"
 #include "sluice/runtime/shape.h"
 #include "sluice/thunks/format/allocation.h"
+#include "sluice/thunks/program_builder.h"
 
 namespace sluice::compiler {
 
@@ -68,6 +69,7 @@ struct BufferAssignment {
   std::vector<Buffer> buffers;  // The parameters come first, in order.
   BufferOperations operations;
   BufferSlices results;  // Each is the whole of a different buffer.
+  BuildOptions build_options;
 };
 
 }  // namespace sluice::compiler

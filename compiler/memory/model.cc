@@ -64,7 +64,8 @@ Liveness::Repeats RepeatsOf(const Node& owner) {
 
 }  // namespace
 
-MemoryModel::MemoryModel(const BufferAssignment& assignment) {
+MemoryModel::MemoryModel(const BufferAssignment& assignment)
+    : build_options_(assignment.build_options) {
   for (const Buffer& buffer : assignment.buffers) {
     buffers_.push_back(
         {buffer.kind, buffer.shape, buffer.memory, buffer.donatable});
@@ -134,14 +135,15 @@ bool MemoryModel::CountsAsLive(int buffer) const {
 
 double MemoryModel::ArenaBytes(MemoryKind kind) const {
   double bytes = 0;
-  for (const auto& arena : internal::PlanMemory(buffers_).arenas) {
+  for (const auto& arena :
+       internal::PlanMemory(buffers_, build_options_).arenas) {
     if (arena.memory == kind) bytes += static_cast<double>(arena.size);
   }
   return bytes;
 }
 
 double MemoryModel::PeakBytes(MemoryKind kind) const {
-  const MemoryPlan plan = internal::PlanMemory(buffers_);
+  const MemoryPlan plan = internal::PlanMemory(buffers_, build_options_);
   double bytes = 0;
   for (const auto& arena : plan.arenas) {
     if (arena.memory == kind) bytes += Padded(static_cast<double>(arena.size));

@@ -66,6 +66,7 @@ class MemoryModel {
                 internal::Liveness& liveness);
   bool CountsAsLive(int buffer) const;
 
+  const BuildOptions build_options_;
   std::vector<internal::PlannedBuffer> buffers_;
   absl::flat_hash_map<const Instruction*, Span> spans_;
   // By position: all that is live, and the part of it that is scratch.

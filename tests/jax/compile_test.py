@@ -50,7 +50,7 @@ def test_the_graph_is_dumped_after_each_pass(dump):
         return x / 2
 
     jax.jit(halved).lower(VALUES).compile()
-    (folder,) = dump.path(halved).parent.glob("jit_halved.*/")
+    (folder,) = dump.path(halved).parent.glob("passes/jit_halved.*/")
     assert "map[Divide]" in (folder / "0-import.txt").read_text()
     assert "kernel map" in (folder / "5-fuse.txt").read_text()
 

@@ -236,9 +236,9 @@ Arena Pack(const std::vector<ArenaItem>& items, bool minds_dones) {
 
 }  // namespace
 
-Arena PackArena(const std::vector<ArenaItem>& items) {
+Arena PackArena(const std::vector<ArenaItem>& items, bool tightly) {
   Arena tight = Pack(items, /*minds_dones=*/false);
-  if (std::ranges::all_of(items, [](const ArenaItem& item) {
+  if (tightly || std::ranges::all_of(items, [](const ArenaItem& item) {
         return item.lifetime.held_up_by < 0;
       })) {
     return tight;

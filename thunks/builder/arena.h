@@ -24,8 +24,9 @@ struct Arena {
 //
 // Reusing memory orders two thunks. So what an unfinished Done holds up is not
 // given to a value that could go ahead of it, as long as that costs at most an
-// eighth of the arena, or 16 MiB. The sizes add up to less than 2^62.
-Arena PackArena(const std::vector<ArenaItem>& items);
+// eighth of the arena, or 16 MiB, and `tightly` is not set. The sizes add up
+// to less than 2^62.
+Arena PackArena(const std::vector<ArenaItem>& items, bool tightly);
 
 }  // namespace sluice::internal
 

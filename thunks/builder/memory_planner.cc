@@ -79,7 +79,7 @@ void AliasDonations(const Buffers& buffers, MemoryPlan& plan) {
   for (const int i : results) plan.homes[i].donor = donors.Take(buffers[i]);
 }
 
-void ShareTemporaries(const Buffers& buffers, MemoryPlan& plan) {
+void ShareTemporaries(const Buffers& buffers, bool tightly, MemoryPlan& plan) {
   struct Group {
     std::vector<size_t> members;
     std::vector<ArenaItem> items;
@@ -101,7 +101,7 @@ void ShareTemporaries(const Buffers& buffers, MemoryPlan& plan) {
   for (const auto& [key, group] : groups) {
     // Loading explains a program that is too large to address.
     if (group.unshared > 0x1p60) continue;
-    const Arena arena = PackArena(group.items);
+    const Arena arena = PackArena(group.items, tightly);
     if (static_cast<double>(RoundUp<size_t>(arena.size, kCacheLine)) >=
         group.unshared)
       continue;
@@ -200,7 +200,8 @@ std::string UnusedName(const ProgramBody& program, std::string name) {
 MemoryPlan PlanMemory(const Buffers& buffers, const BuildOptions& options) {
   MemoryPlan plan = {.homes = std::vector<MemoryPlan::Home>(buffers.size())};
   if (options.alias_donations) AliasDonations(buffers, plan);
-  if (options.share_temporaries) ShareTemporaries(buffers, plan);
+  if (options.share_temporaries)
+    ShareTemporaries(buffers, options.pack_tightly, plan);
   return plan;
 }
 
