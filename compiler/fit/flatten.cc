@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "sluice/compiler/fit/indices.h"
 #include "sluice/compiler/fit/rewriting.h"
 #include "sluice/compiler/ir/arithmetic.h"
 #include "sluice/compiler/ir/reductions.h"
-#include "sluice/compiler/ir/views.h"
 
 namespace sluice::compiler {
 namespace {
@@ -24,31 +24,6 @@ constexpr double kMostNodes = 400'000;
 
 // Control flow over less than this is not worth taking apart.
 constexpr double kLeastBytes = 16 << 10;
-
-// Arithmetic on a loop's counter, once that is a constant.
-std::optional<Tensor> Folded(const Node& node, const Tensors& operands) {
-  if (!node.Is<MapOp>() || node.shapes[0].rank() != 0) return std::nullopt;
-  const std::optional<int64_t> a = operands[0].AsInteger();
-  if (a && node.Applies(Function::kSelect)) return operands[*a != 0 ? 1 : 2];
-  const std::optional<int64_t> b = operands.back().AsInteger();
-  const auto is_small = [](std::optional<int64_t> n) {
-    return n && *n >= INT16_MIN && *n <= INT16_MAX;
-  };
-  const ElementType type = operands[0].type();
-  if (!is_small(a) || !is_small(b) ||
-      (type != ElementType::kS32 && type != ElementType::kS64)) {
-    return std::nullopt;
-  }
-  const auto constant = [&](int64_t value) {
-    return Scalar(operands[0].builder(), node.shapes[0].element_type(),
-                  static_cast<double>(value));
-  };
-  if (node.Applies(Function::kAdd)) return constant(*a + *b);
-  if (node.Applies(Function::kSubtract)) return constant(*a - *b);
-  if (node.Applies(Function::kMultiply)) return constant(*a * *b);
-  if (node.Applies(Function::kLess)) return constant(*a < *b ? 1 : 0);
-  return std::nullopt;
-}
 
 // The gradient of a table that is both looked up and multiplied is the sum of a
 // product and of a scatter into zeros. Scattering into the product instead
@@ -123,32 +98,14 @@ class Flattener {
   Tensors Rewrite(const Node& node, const Tensors& operands) {
     builder_.label = node.label;
     if (node.Is<TransferOp>()) return {operands[0]};
-    if (const std::optional<Tensor> value = Folded(node, operands))
-      return {*value};
     if (const std::optional<Tensor> sum = ScatteredInPlace(node, operands))
       return {*sum};
-    if (node.Is<ViewOp>()) return {WithKnownOffsets(node, operands)};
+    if (node.Is<ViewOp>()) return {AddViewLike(node, operands)};
+    if (node.Is<UpdateOp>()) return AddUpdateLike(node, operands);
+    if (node.Is<MapOp>()) return {Folded(AddLike(builder_, node, operands)[0])};
     if (node.Is<WhileOp>() && ShouldUnroll(node)) return Unroll(node, operands);
     if (node.Is<CaseOp>() && ShouldSelect(node)) return Choose(node, operands);
     return AddLike(builder_, node, operands);
-  }
-
-  // Offsets that have become constants move into the view's starts.
-  static Tensor WithKnownOffsets(const Node& view, const Tensors& operands) {
-    ViewMap map = view.As<ViewOp>().map;
-    const Dims dims = DimsOf(view.shapes[0]);
-    const Dims largest = LargestOffsets(map, dims, operands[0].dims());
-    const Dims axes = std::exchange(map.offset_axes, {});
-    Tensors offsets(operands.begin() + 1, operands.end());
-    if (!std::ranges::all_of(
-            offsets, [](Tensor x) { return x.AsInteger().has_value(); })) {
-      return View(operands[0], dims, view.As<ViewOp>().map, offsets);
-    }
-    for (size_t i = 0; i < axes.size(); ++i) {
-      map.starts[axes[i]] += std::clamp<int64_t>(
-          offsets[i].AsInteger().value_or(0), 0, largest[axes[i]]);
-    }
-    return View(operands[0], dims, std::move(map));
   }
 
   bool ShouldUnroll(const Node& loop) {

@@ -30,8 +30,7 @@ struct Plan {
 
   // The most that is live on the device at once, by the planner's own count.
   double live_bytes = 0;
-  // The results on the device that have no donor, such as a loss. A caller
-  // usually still has the last run's.
+  // What the caller may hold on the device beside a run, such as the last loss.
   double held_bytes = 0;
   // Those, and what a run holds there, once Measure has packed the arena.
   double device_bytes = 0;

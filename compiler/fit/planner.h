@@ -37,6 +37,8 @@ class Planner {
 
   bool can_recompute() const { return !RankingFor(Recipe()).empty(); }
 
+  double held_bytes() const { return held_bytes_; }  // As in Plan.
+
   // It keeps the live bytes within `limit`, unless one step needs more.
   Plan Make(const Recipe& recipe, double limit) const;
 

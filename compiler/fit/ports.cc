@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -49,9 +50,6 @@ void DescribePorts(const Problem& problem, const Computation& placed,
       steps.values[i].must_be_on_device = false;
     }
   }
-  for (const size_t i : problem.resident_parameters) {
-    steps.values[i].must_be_on_device = true;
-  }
   for (size_t i = 0; i < steps.results.size(); ++i) {
     if (original.results[i].memory_kind != MemoryKind::kDevice) {
       steps.results[i].must_be_on_device = false;
@@ -61,6 +59,9 @@ void DescribePorts(const Problem& problem, const Computation& placed,
     PlanResult& fed = steps.results[result];
     fed.feeds = static_cast<int>(parameter);
     if (original.parameters[parameter].donatable) fed.donor = fed.feeds;
+  }
+  for (const size_t i : problem.resident_parameters) {
+    steps.values[i].must_be_on_device = true;
   }
 }
 
@@ -73,19 +74,25 @@ double PlaceLooseResults(const Problem& problem, double budget, Steps& steps) {
   }
   std::ranges::sort(loose);
   double held_bytes = 0;
+  double left_behind = 0;
   for (const auto& [bytes, i] : loose) {
     PlanResult& result = steps.results[i];
     const bool is_small = bytes <= kTinyBytes ||
                           held_bytes + bytes <= kShareForLooseResults * budget;
-    // It need not follow an argument that has no choice.
-    if (result.feeds != kNone &&
-        steps.values[result.feeds].must_be_on_device.has_value()) {
-      result.feeds = kNone;
+    // An argument goes where its successor does, and the caller's first one
+    // stays behind.
+    if (result.feeds != kNone) {
+      std::optional<bool>& fixed = steps.values[result.feeds].must_be_on_device;
+      if (fixed == true && !is_small) {
+        left_behind += bytes;
+        fixed = false;
+      }
+      if (fixed) result.must_be_on_device = fixed;
     }
     if (!result.must_be_on_device) result.must_be_on_device = is_small;
     if (result.must_be_on_device == true) held_bytes += bytes;
   }
-  return held_bytes;
+  return held_bytes + left_behind;
 }
 
 }  // namespace sluice::compiler

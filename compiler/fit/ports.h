@@ -22,8 +22,8 @@ void DescribePorts(const Problem& problem, const Computation& placed,
                    Steps& steps);
 
 // A result with no donor takes new memory in each run, and the caller may keep
-// it through the next. So only the smallest stay on the device. It returns
-// their bytes, which count twice.
+// it through the next. So only the smallest stay on the device. It returns the
+// bytes that the caller may hold there beside a run.
 double PlaceLooseResults(const Problem& problem, double budget, Steps& steps);
 
 }  // namespace sluice::compiler

@@ -129,7 +129,7 @@ std::optional<Plan> Pack(const Planner& planner, const Recipe& recipe,
 std::optional<Plan> SearchAtScale(const Problem& problem, double scale,
                                   double budget) {
   const Planner planner(problem, scale, budget, SearchForPlan);
-  double limit = budget;
+  double limit = budget - planner.held_bytes();
   // The first plan shows how much of the budget the gaps in an arena take.
   const Recipe rough = RecipeSearch(planner, limit, {}).Roughly();
   std::optional<Plan> first = Pack(planner, rough, budget, limit);

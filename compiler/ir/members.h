@@ -4,6 +4,7 @@
 #define SLUICE_COMPILER_IR_MEMBERS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "sluice/compiler/ir/instruction.h"
@@ -14,6 +15,11 @@ namespace sluice::compiler {
 inline constexpr size_t kMostInputs = 64;
 inline constexpr size_t kMostOutputs = 16;
 inline constexpr size_t kMostOperations = 1000;
+
+// All of a kernel's inputs have to be on the device at once. So for the offload
+// planner, a kernel has only so many with this many elements or more.
+inline constexpr int64_t kMostLargeInputs = 6;
+inline constexpr int64_t kLargeInput = 2048;
 
 // The members that the outputs need, each after its operands.
 std::vector<Node*> MembersInOrder(const Instruction& kernel);

@@ -30,11 +30,14 @@ class ParameterReads {
         AddAliases(instruction);
         continue;
       }
-      for (const Tensor& input : instruction.inputs) {
+      for (size_t i = 0; i < instruction.inputs.size(); ++i) {
+        const Tensor input = instruction.inputs[i];
         const Origin origin = OriginOf(input);
         if (!origin.array.node->Is<ParameterOp>()) continue;
         reads_[origin.array].push_back(
-            {&instruction, origin.offset, origin.offset + LengthOf(input)});
+            {&instruction, origin.offset, origin.offset + LengthOf(input),
+             i < instruction.updated_count() ? instruction.outputs[i]
+                                             : Tensor()});
       }
       if (instruction.action == Action::kDone) continue;
       for (const Tensor& output : instruction.outputs) {
@@ -49,8 +52,8 @@ class ParameterReads {
     return found == makers_.end() ? nullptr : found->second;
   }
 
-  bool MayOverwrite(const Instruction& maker, Tensor parameter, int64_t begin,
-                    int64_t end) const {
+  bool MayOverwrite(const Instruction& maker, Tensor part, Tensor parameter,
+                    int64_t begin, int64_t end) const {
     const auto found = reads_.find(parameter);
     if (found == reads_.end()) return true;
     const bool works_in_place =
@@ -58,8 +61,9 @@ class ParameterReads {
         (maker.node->Is<HostCallOp>() && !maker.node->regions.empty());
     return std::ranges::all_of(found->second, [&](const Read& read) {
       return read.end <= begin || end <= read.begin || read.reader < &maker ||
-             (works_in_place && read.reader->node == maker.node &&
-              read.begin == begin && read.end == end);
+             ((works_in_place || read.updated == part) &&
+              read.reader->node == maker.node && read.begin == begin &&
+              read.end == end);
     });
   }
 
@@ -73,6 +77,7 @@ class ParameterReads {
     const Instruction* reader;
     int64_t begin;
     int64_t end;
+    Tensor updated;  // What the reader turns those bytes into, if anything.
   };
 
   Origin OriginOf(Tensor x) const {
@@ -113,7 +118,7 @@ JoinedParts FindPartsToMakeInPlace(const Instructions& instructions) {
       const int64_t end = offset + LengthOf(part);
       if (maker != nullptr &&
           (!join.node->As<JoinOp>().has_donor ||
-           reads.MayOverwrite(*maker, join.inputs[0], offset, end))) {
+           reads.MayOverwrite(*maker, part, join.inputs[0], offset, end))) {
         parts.try_emplace(part, PlaceInJoin{join.outputs[0], offset});
       }
       offset = end;

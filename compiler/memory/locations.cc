@@ -169,8 +169,7 @@ void Locations::Join(const Instruction& join) {
   int64_t offset = 0;
   for (const Tensor& part : PartsOfJoin(join)) {
     const Location* location = Find(part);
-    if (location == nullptr || location->storage != home.storage ||
-        location->offset != offset) {
+    if (location == nullptr || *location != Location{home.storage, offset}) {
       Assign(part, SubSlice(home.storage->slice, offset, ShapeInMemory(part)));
     }
     offset += static_cast<int64_t>(part.shape().host_byte_size());
@@ -284,7 +283,9 @@ BufferSlice Locations::TakeOver(Tensor output, Tensor input,
     return Put(output, *location);
   }
   BufferSlice copy = Allocate(output, instruction);
-  Assign(input, copy);
+  // A part of a join may lie just where its input does.
+  const bool is_there = Find(input) != nullptr && *Find(input) == *Find(output);
+  if (!is_there) Assign(input, copy);
   return copy;
 }
 

@@ -81,6 +81,8 @@ class Locations {
   struct Location {
     Storage* storage;
     int64_t offset;
+
+    bool operator==(const Location&) const = default;
   };
 
   const Location* Find(Tensor x) const;

@@ -233,14 +233,10 @@ class Fuser {
     });
   }
 
-  // Whether the kernel would, if it took in the node. All of a kernel's inputs
-  // have to be on the device at once.
+  // Whether the kernel would, if it took in the node.
   bool NeedsManyLargeInputs(const Draft& kernel, Node& node) const {
-    constexpr int kMostLargeInputs = 6;
-    constexpr double kLargeInput = 4096;
-    const double least = std::max(
-        kLargeInput,
-        static_cast<double>(IterationsOf(*kernel.instruction.node)) / 2);
+    const auto least = static_cast<double>(
+        std::max(kLargeInput, IterationsOf(*kernel.instruction.node) / 2));
     const auto is_large = [&](Tensor x) { return facts_.at(x).reads >= least; };
     const auto added = std::ranges::count_if(node.operands, [&](Tensor x) {
       return is_large(x) && !kernel.operands.contains(x);

@@ -13,6 +13,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "sluice/compiler/codegen/small_loop.h"
 #include "sluice/compiler/ir/loops.h"
+#include "sluice/compiler/ir/members.h"
 #include "sluice/compiler/passes/joint_kernel.h"
 
 namespace sluice::compiler {
@@ -61,18 +62,18 @@ bool CombinesParts(const Instruction& kernel) {
   });
 }
 
+int64_t LargeInputsOf(const Instruction& kernel) {
+  return std::ranges::count_if(
+      kernel.inputs, [](Tensor x) { return x.size() >= kLargeInput; });
+}
+
 // Whether the two have only a few numbers in common, and one reads much more.
 // Apart, each can run while its own arrays happen to be on the device.
 bool TiesLargeArray(const Instruction& first, const Instruction& second,
                     size_t common_bytes) {
   constexpr size_t kFewBytes = 256;
-  constexpr size_t kManyBytes = 4096;
-  const auto is_large = [](Tensor x) {
-    return x.shape().host_byte_size() > kManyBytes;
-  };
   return common_bytes <= kFewBytes &&
-         (std::ranges::any_of(first.inputs, is_large) ||
-          std::ranges::any_of(second.inputs, is_large));
+         LargeInputsOf(first) + LargeInputsOf(second) > 0;
 }
 
 class KernelMerger {
@@ -149,7 +150,8 @@ class KernelMerger {
     std::optional<Instruction> joint = JointKernel(
         merged_[first], merged_[second],
         [&](Tensor x) { return readers_[x] > std::ranges::count(inputs, x); });
-    if (!joint) return std::nullopt;
+    if (!joint || (is_for_planner_ && LargeInputsOf(*joint) > kMostLargeInputs))
+      return std::nullopt;
 
     CountReads(merged_[first], -1);
     CountReads(merged_[second], -1);

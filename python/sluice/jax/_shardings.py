@@ -18,6 +18,7 @@ from typing import Any
 
 import jax
 from jax.core import ShapedArray
+from jax.extend import source_info_util
 from jax.sharding import Sharding
 
 from sluice.jax import _private
@@ -134,6 +135,8 @@ def _keep_types_of_parts(platform: str) -> None:
 
 def install(platform: str) -> None:
     """Other platforms notice nothing."""
+    # An error should name a line of the user's, not one of these wrappers.
+    source_info_util.register_exclusion(__file__)
     _private.wrap_lowering(functools.partial(_lower_as_committed, platform))
     _private.wrap_out_info(functools.partial(_describe_results, platform))
     _private.wrap_assembly(functools.partial(_assemble_in_place, platform))

@@ -4,6 +4,7 @@ import functools
 import json
 import re
 import threading
+import warnings
 from collections.abc import Callable, Iterable
 from os import PathLike, fspath
 from typing import Any
@@ -12,7 +13,7 @@ import jax
 
 from sluice.jax import _private
 from sluice.offload import _fit_device as devices
-from sluice.offload._fit_arguments import Arguments, name_of
+from sluice.offload._fit_arguments import Arguments, Signature, name_of
 from sluice.offload._fit_trace import Trace
 from sluice.offload._plan import Plan
 
@@ -32,7 +33,7 @@ class _Compiled:
     """A step for arguments of one kind, with the places that its plan chose."""
 
     def __init__(
-        self, trace: Trace, budget: int, machine: str, resident: list[int]
+        self, trace: Trace, budget: int, machine: str, kept: set[int]
     ) -> None:
         self.trace = trace
         tokens = _private.count_tokens(trace.lowered)
@@ -43,7 +44,7 @@ class _Compiled:
                 {"result": tokens + result, "parameter": tokens + parameter}
                 for result, parameter in trace.feeds.items()
             ],
-            "resident_parameters": [tokens + i for i in resident],
+            "resident_parameters": [tokens + i for i in sorted(kept)],
             "parameter_labels": list(map(name_of, trace.parameter_paths)),
             "result_labels": list(map(name_of, trace.result_paths)),
         }
@@ -64,6 +65,10 @@ class _Compiled:
             [devices.sharding(trace.device, p["memory"]) for p in report[ports]]
             for ports in ("parameters", "results")
         )
+        # The arguments that may be on the device without being donated.
+        self.allowed_for = kept | {
+            i for i, x in enumerate(self.places) if x.memory_kind == "device"
+        }
         self.run = _private.with_shardings(compiled, self.places, results)
         self._constants = trace.constants
 
@@ -88,11 +93,14 @@ class Step[Result]:
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
+        self._signature = Signature(function)
+        self._signature.check("donate_argnums", donate_argnums)
+        self._signature.check("static_argnums", static_argnums)
         self._budget = budget
         self._donate_argnums = donate_argnums
         self._static_argnums = static_argnums
         self._machine = machine
-        self._compiled: dict[Any, _Compiled] = {}
+        self._known: dict[Any, tuple[Trace, list[_Compiled]]] = {}
         self._lock = threading.RLock()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Result:
@@ -100,7 +108,7 @@ class Step[Result]:
 
         Two in flight would each take a budget.
         """
-        arguments = Arguments(args, kwargs, self._static_argnums)
+        arguments = self._arguments(args, kwargs)
         compiled = self._compile(arguments)
         trace = compiled.trace
         with devices.turn(trace.device) as turn:
@@ -116,7 +124,7 @@ class Step[Result]:
 
         It compiles the step, but runs nothing and moves nothing.
         """
-        return self._compile(Arguments(args, kwargs, self._static_argnums)).plan
+        return self._compile(self._arguments(args, kwargs)).plan
 
     def place(self, *args: Any) -> tuple[Any, ...]:
         """The arguments, each copied to where the plan keeps it if need be.
@@ -124,12 +132,15 @@ class Step[Result]:
         Use it for what every call takes and none returns, such as frozen
         weights. Otherwise each call copies them there.
         """
-        arguments = Arguments(args, {}, self._static_argnums)
+        arguments = self._arguments(args, {})
         compiled = self._compile(arguments)
         with devices.turn(compiled.trace.device):
             arrays = compiled.place(arguments.arrays, donates=False)
         own = arrays[len(compiled.trace.constants) :]
         return tuple(arguments.skeleton.fill(own)[0])
+
+    def _arguments(self, args: Any, kwargs: dict[str, Any]) -> Arguments:
+        return Arguments(self._signature, args, kwargs, self._static_argnums)
 
     def _compile(self, arguments: Arguments) -> _Compiled:
         if any(isinstance(x, jax.core.Tracer) for x in arguments.arrays):
@@ -139,30 +150,50 @@ class Step[Result]:
         device = devices.choose(arguments.arrays)
         key = arguments.kind(), device, _private.trace_context()
         with self._lock:
-            if key not in self._compiled:
-                trace = Trace(
-                    self._function, arguments, self._donate_argnums, device
+            if key not in self._known:
+                donated = arguments.find(self._donate_argnums)
+                self._known[key] = (
+                    Trace(self._function, arguments, donated, device),
+                    [],
                 )
-                self._compiled[key] = self._plan(trace, arguments)
-            return self._compiled[key]
+            trace, plans = self._known[key]
+            arrays = trace.constants + arguments.arrays
+            there = {
+                i: arrays[i] for i in devices.find_resident(arrays, device)
+            }
+            # What the caller keeps on the device takes room there in any plan.
+            kept = there.keys() - trace.donated
+            if not any(kept <= plan.allowed_for for plan in plans):
+                plans.append(self._plan(trace, there, kept))
+            return next(plan for plan in plans if kept <= plan.allowed_for)
 
-    def _plan(self, trace: Trace, arguments: Arguments) -> _Compiled:
-        arrays = trace.constants + arguments.arrays
-        there = devices.find_resident(arrays, trace.device)
-        budget = self._budget
-        if budget is None:
-            sizes = {id(arrays[i]): arrays[i].nbytes for i in there}
-            budget = devices.bytes_free(trace.device) + sum(sizes.values())
+    def _plan(
+        self, trace: Trace, there: dict[int, Any], kept: set[int]
+    ) -> _Compiled:
         machine = self._machine or devices.default_machine(trace.device)
-        # What the caller keeps on the device takes its room there whatever the
-        # plan says. Only if that leaves too little does the step use copies.
-        resident = [i for i in there if i not in trace.donated]
+        free = devices.bytes_free(trace.device)
+        if self._budget is None:
+            budget = free + devices.bytes_in(there.values())
+            return _Compiled(trace, budget, machine, kept)
         try:
-            return _Compiled(trace, budget, machine, resident)
+            return _Compiled(trace, self._budget, machine, kept)
         except BudgetError:
-            if not resident or self._budget is None:
+            if not kept:
                 raise
-        return _Compiled(trace, budget, machine, [])
+        # No plan could help. The step at least adds no more than its budget.
+        donated = (x for i, x in there.items() if i not in kept)
+        budget = min(self._budget, free + devices.bytes_in(donated))
+        compiled = _Compiled(trace, budget, machine, set())
+        compiled.allowed_for |= kept
+        names = sorted({trace.parameter_paths[i][0] for i in kept})
+        warnings.warn(
+            f"{devices.bytes_in(there[i] for i in kept):,} bytes of "
+            f"{' and '.join(names)} are on the device and not donated, which "
+            f"leaves {trace.name} too little of its budget. So they are not "
+            "counted. To have them leave, replace them by what `place` returns.",
+            stacklevel=4,
+        )
+        return compiled
 
 
 def fit[Result](

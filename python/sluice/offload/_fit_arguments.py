@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-_ARRAYS = jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct
+_ARRAYS = jax.Array, jax.Ref, np.ndarray, np.generic, jax.ShapeDtypeStruct
 _NUMBERS = bool, int, float, complex
 
 # A name, and then the keys of a pytree.
@@ -77,18 +77,64 @@ class Skeleton:
         )
 
 
+class Signature:
+    """The names of a function's parameters."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        try:
+            known = list(inspect.signature(function).parameters.values())
+        except ValueError:  # Some built-in functions have no signature.
+            known = [
+                inspect.Parameter("args", inspect.Parameter.VAR_POSITIONAL)
+            ]
+        self._names = [
+            p.name for p in known if p.kind <= p.POSITIONAL_OR_KEYWORD
+        ]
+        self._takes_more = any(p.kind == p.VAR_POSITIONAL for p in known)
+
+    def name(self, position: int) -> str:
+        """That of a positional argument."""
+        is_named = position < len(self._names)
+        return self._names[position] if is_named else f"args[{position}]"
+
+    def check(self, option: str, argnums: Sequence[int]) -> None:
+        """Refuses the number of an argument that cannot exist."""
+        count = len(self._names)
+        for i in argnums:
+            if not (self._takes_more or -count <= i < count):
+                raise ValueError(
+                    f"`{option}` has {i}, but the function takes {count} positional arguments"
+                )
+
+    def names(self, argnums: Sequence[int], count: int) -> set[str]:
+        """Those of these arguments, in a call with `count` positional ones."""
+        return {
+            self.name(i % count if i < 0 < count else i)
+            for i in argnums
+            if i >= -count
+        }
+
+
 class Arguments:
     """Those of one call."""
 
     def __init__(
         self,
+        signature: Signature,
         args: Sequence[Any],
         kwargs: dict[str, Any],
         static_argnums: Sequence[int],
     ) -> None:
-        static = _positions(static_argnums, len(args))
-        hidden = (_Static(x) if i in static else x for i, x in enumerate(args))
-        self.tree = tuple(hidden), kwargs
+        self._signature = signature
+        static = signature.names(static_argnums, len(args))
+
+        def hide(name: str, x: Any) -> Any:
+            return _Static(x) if name in static else x
+
+        self.tree = (
+            tuple(hide(signature.name(i), x) for i, x in enumerate(args)),
+            {name: hide(name, x) for name, x in kwargs.items()},
+        )
         self.skeleton = Skeleton(self.tree)
         self.arrays = self.skeleton.pick(jax.tree.leaves(self.tree))
 
@@ -103,28 +149,14 @@ class Arguments:
             ) from None
         return kind
 
-    def paths(self, function: Callable[..., Any]) -> list[Path]:
+    def paths(self) -> list[Path]:
         """For each array, a path that starts at the name of a parameter."""
-        try:
-            known = list(inspect.signature(function).parameters.values())
-        except ValueError:  # Some built-in functions have no signature.
-            known = []
-        names = [p.name for p in known if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        names += [f"args[{i}]" for i in range(len(names), len(self.tree[0]))]
         return [
-            (key.key if group.idx else names[key.idx], *rest)
+            (key.key if group.idx else self._signature.name(key.idx), *rest)
             for group, key, *rest in self.skeleton.paths(self.tree)
         ]
 
     def find(self, argnums: Sequence[int]) -> set[int]:
         """The positions of the arrays that those arguments hold."""
-        chosen = _positions(argnums, len(self.tree[0]))
-        return {
-            i
-            for i, (group, key, *_) in enumerate(self.skeleton.paths(self.tree))
-            if not group.idx and key.idx in chosen
-        }
-
-
-def _positions(argnums: Sequence[int], count: int) -> set[int]:
-    return {i + count if i < 0 else i for i in argnums}
+        names = self._signature.names(argnums, len(self.tree[0]))
+        return {i for i, path in enumerate(self.paths()) if path[0] in names}

@@ -4,7 +4,7 @@ import contextlib
 import operator
 import re
 import threading
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -66,6 +66,11 @@ def bytes_free(device: jax.Device) -> int:
     return _NO_LIMIT if free is None else free
 
 
+def bytes_in(arrays: Iterable[jax.Array]) -> int:
+    """An array that is there twice counts once."""
+    return sum({id(x): x.nbytes for x in arrays}.values())
+
+
 def default_machine(device: jax.Device) -> str:
     """The built-in profile that is nearest to the device."""
     own = _plugin.client().devices[device.id]
@@ -95,6 +100,7 @@ def move(
     What leaves the device goes first, to make room for what comes to it.
     """
     moved = list(arrays)
+    kept = {id(x) for i, x in enumerate(arrays) if i not in donated}
     for to_device in (False, True):
         chosen = [
             i
@@ -106,7 +112,7 @@ def move(
             may_alias = False if i in donated else None
             moved[i] = jax.device_put(arrays[i], places[i], may_alias=may_alias)
         jax.block_until_ready([moved[i] for i in chosen])
-        needed = {id(x) for x in moved}
+        needed = kept | {id(x) for x in moved}
         for i in chosen:
             x = arrays[i]
             if (

@@ -28,11 +28,15 @@ class Trace:
         self,
         function: Callable[..., Any],
         arguments: Arguments,
-        donate_argnums: Sequence[int],
+        donated: set[int],
         device: jax.Device,
     ) -> None:
         self.device = device
         self.name: str = getattr(function, "__name__", "step")
+        if not jax.sharding.get_abstract_mesh().empty:
+            raise NotImplementedError(
+                "`fit` plans for one device, with no mesh"
+            )
         skeleton = arguments.skeleton
 
         def flat(*arrays: Any) -> list[Any]:
@@ -47,9 +51,14 @@ class Trace:
         types = [self._describe(x) for x in arguments.arrays]
         with jax.default_device(device):
             closed = jax.make_jaxpr(flat)(*types)
+        if any(
+            isinstance(x, jax.Ref) for x in [*closed.consts, *arguments.arrays]
+        ):
+            raise NotImplementedError(
+                "`fit` takes no `jax.Ref`; pass and return the state instead"
+            )
         self.result_types = closed.out_avals
-        paths = arguments.paths(function)
-        donated = arguments.find(donate_argnums)
+        paths = arguments.paths()
         feeds = _match(
             list(zip(self.result_paths, self.result_types, strict=True)),
             list(zip(paths, types, strict=True)),
@@ -120,21 +129,25 @@ def _match(
 
     The two have one shape and type, and their paths end in as many of the same
     keys as can be. A parameter that is not donated needs all of its keys there.
-    Among equals, a donated one goes first, and then the order decides.
+    Among equals, donated ones are taken first, and the order decides the pairs.
     """
     feeds: dict[int, int] = {}
-    free = sorted(range(len(parameters)), key=lambda i: i not in donated)
     longest = max((len(path) - 1 for path, _ in results), default=0)
     for keys in range(longest, -1, -1):
-        waiting = defaultdict(list)
-        for i in reversed(free):
-            path, x = parameters[i]
-            if len(path) == keys + 1 or (len(path) > keys and i in donated):
-                waiting[x.shape, x.dtype, path[len(path) - keys :]].append(i)
-        for i, (path, x) in enumerate(results):
-            found = waiting[x.shape, x.dtype, path[len(path) - keys :]]
-            if i not in feeds and len(path) > keys and found:
-                feeds[i] = found.pop()
         taken = set(feeds.values())
-        free = [i for i in free if i not in taken]
+        groups: dict[Any, tuple[list[int], list[int]]] = defaultdict(
+            lambda: ([], [])
+        )
+        for i, (path, x) in enumerate(results):
+            if i not in feeds and len(path) > keys:
+                groups[x.shape, x.dtype, path[len(path) - keys :]][0].append(i)
+        for i, (path, x) in enumerate(parameters):
+            is_eligible = len(path) == keys + 1 or (
+                len(path) > keys and i in donated
+            )
+            if i not in taken and is_eligible:
+                groups[x.shape, x.dtype, path[len(path) - keys :]][1].append(i)
+        for new, old in groups.values():
+            chosen = sorted(old, key=lambda i: i not in donated)[: len(new)]
+            feeds.update(zip(new, sorted(chosen), strict=False))
     return feeds
