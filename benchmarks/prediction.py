@@ -76,8 +76,8 @@ def _parse() -> argparse.Namespace:
         "--tuning", action="store_true", help="use the steps that shaped it"
     )
     parser.add_argument("--machine", help="a profile, instead of measuring")
-    parser.add_argument("--rounds", type=int, default=5, help="in a trial")
-    parser.add_argument("--trials", type=int, default=3, help="of each step")
+    parser.add_argument("--rounds", type=int, default=8, help="in a trial")
+    parser.add_argument("--trials", type=int, default=5, help="of each step")
     options = parser.parse_args()
     known = CHECKS | TUNING
     if unknown := [name for name in options.steps if name not in known]:

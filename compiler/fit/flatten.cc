@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -37,9 +36,7 @@ std::optional<Tensor> ScatteredInPlace(const Node& node,
     if (!scatter.Is<UpdateOp>() || scatter.shapes.size() != 1 ||
         scatter.regions.empty() ||
         MonoidOf(*scatter.regions[0]) != Function::kAdd ||
-        !scatter.operands[0].is_splat() ||
-        scatter.operands[0].bytes().find_first_not_of('\0') !=
-            std::string::npos) {
+        !IsAllZeros(scatter.operands[0])) {
       continue;
     }
     Tensors changed = scatter.operands;
@@ -53,8 +50,15 @@ std::optional<Tensor> ScatteredInPlace(const Node& node,
 double StackedBytes(const Graph& body) {
   double bytes = 0;
   for (const auto& node : body.nodes) {
-    if (TakesRowsAtRunTime(*node) && node->operands[0].node->Is<ParameterOp>())
+    const bool writes_in_row =
+        node->Is<UpdateOp>() &&
+        node->As<UpdateOp>().kind == UpdateKind::kWindow &&
+        node->operands[1].rank() > 2 && node->operands[1].dim(0) == 1 &&
+        !node->operands[2].is_splat();
+    if ((writes_in_row || TakesRowsAtRunTime(*node)) &&
+        node->operands[0].node->Is<ParameterOp>()) {
       bytes += BytesOf(node->operands[0]);
+    }
   }
   return bytes;
 }

@@ -164,6 +164,10 @@ class Cutter {
     for (const Tensor& operand : node.operands) {
       map.operands.push_back(Rows(operand, begin, end));
     }
+    // A gradient of a stack may be a sum of stacks that each have one row.
+    for (size_t i = 0; map.Applies(Function::kAdd) && i < 2; ++i) {
+      if (IsAllZeros(map.operands[i])) return map.operands[1 - i];
+    }
     return builder_.AddOne(std::move(map));
   }
 

@@ -102,7 +102,8 @@ Plan Planner::Make(const Recipe& recipe, double limit) const {
                .largest_step = "its arguments and results"};
   plan.report.prediction = PredictTime(plan.computation, machine);
   if (residency.largest_step != kNone) {
-    plan.largest_step = DescribeStep(steps.steps[residency.largest_step]);
+    plan.largest_step =
+        DescribeStep(steps.steps[residency.largest_step], steps);
   }
   return plan;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <utility>
 
 #include "sluice/compiler/ir/views.h"
@@ -16,6 +17,10 @@ double BytesOf(const Tensors& values) {
   double bytes = 0;
   for (const Tensor& x : values) bytes += BytesOf(x);
   return bytes;
+}
+
+bool IsAllZeros(Tensor x) {
+  return x.is_splat() && x.bytes().find_first_not_of('\0') == std::string::npos;
 }
 
 Tensors AddLike(Builder& builder, const Node& node, const Tensors& operands) {

@@ -11,6 +11,8 @@ namespace sluice::compiler {
 double BytesOf(Tensor x);
 double BytesOf(const Tensors& values);
 
+bool IsAllZeros(Tensor x);
+
 // Adds a node like one of another graph, with other operands.
 Tensors AddLike(Builder& builder, const Node& node, const Tensors& operands);
 

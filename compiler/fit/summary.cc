@@ -50,13 +50,16 @@ FitReport SummariseTraffic(const Steps& steps,
   return report;
 }
 
-std::string DescribeStep(const PlanStep& step) {
+std::string DescribeStep(const PlanStep& step, const Steps& steps) {
   if (step.opened) return step.opened->largest_step;
   const Node* node = step.node();
-  const auto shapes = [](const auto& values) {
+  const auto shapes = [&](const auto& values) {
     std::vector<std::string> texts;
     for (const auto& x : values) {
-      if (x.tensor.rank() > 0) texts.push_back(x.tensor.shape().ToString());
+      // A slice keeps all of its array on the device.
+      const Tensor whole = steps.values[x.value].tensor;
+      const Tensor shown = whole.size() > x.tensor.size() ? whole : x.tensor;
+      if (shown.rank() > 0) texts.push_back(shown.shape().ToString());
     }
     return absl::StrJoin(texts, ", ");
   };

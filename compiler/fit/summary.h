@@ -16,7 +16,7 @@ FitReport SummariseTraffic(const Steps& steps,
                            std::vector<FitReport::Traffic> traffic);
 
 // Its operation, the user's name for that, and its arrays.
-std::string DescribeStep(const PlanStep& step);
+std::string DescribeStep(const PlanStep& step, const Steps& steps);
 
 }  // namespace sluice::compiler
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <ranges>
+#include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -47,6 +48,7 @@ class BlockPlanner {
   BlockPlanner(const Graph& graph, const BlockSizes& sizes)
       : graph_(graph), sizes_(sizes) {
     for (const auto& node : graph.nodes) {
+      positions_.emplace(node.get(), positions_.size());
       for (const Tensor& x : node->operands) users_[x].push_back(node.get());
     }
     for (const auto& node : graph.nodes) {
@@ -123,14 +125,23 @@ class BlockPlanner {
     return linked;
   }
 
+  // The graph's nodes from the first of these to the last.
+  std::span<const std::unique_ptr<Node>> StretchOf(const NodeSet& nodes) const {
+    const auto [first, last] = std::ranges::minmax(
+        nodes | std::views::transform(
+                    [&](const Node* node) { return positions_.at(node); }));
+    return std::span(graph_.nodes).subspan(first, last - first + 1);
+  }
+
   Chain WithPaths(const NodeSet& linked) const {
+    const auto stretch = StretchOf(linked);
     NodeSet later = linked;
-    for (const auto& node : graph_.nodes) {
+    for (const auto& node : stretch) {
       if (UsesAny(*node, later)) later.insert(node.get());
     }
     NodeSet earlier = linked;
     Chain chain;
-    for (const auto& node : std::views::reverse(graph_.nodes)) {
+    for (const auto& node : std::views::reverse(stretch)) {
       if (!earlier.contains(node.get()) || !later.contains(node.get()))
         continue;
       chain.push_back(node.get());
@@ -170,10 +181,9 @@ class BlockPlanner {
   // effect may be among those that this moves.
   bool CanRunTogether(const Chain& chain) const {
     NodeSet moved(chain.begin(), chain.end());
-    for (const auto& node : graph_.nodes) {
+    for (const auto& node : StretchOf(moved)) {
       if (UsesAny(*node, moved)) moved.insert(node.get());
       if (moved.contains(node.get()) && node->has_effects()) return false;
-      if (node.get() == chain.back()) break;
     }
     return true;
   }
@@ -214,10 +224,8 @@ class BlockPlanner {
   std::optional<Candidate> Plan(const Chain& chain, const Cuts& cuts) {
     BlockPlan plan = {.chain = {chain.begin(), chain.end()},
                       .slices = cuts.at(chain[0]).extent};
-    const double whole_bytes = ListStepsAndInputs(cuts, plan);
     double ends = 0;
     double largest = 0;
-    for (const Tensor& x : plan.inputs) ends += WorkingBytes(x);
     for (Node* node : chain) {
       for (const Tensor& x : node->results()) {
         largest = std::max(largest, heavy_.contains(x) ? WorkingBytes(x) : 0);
@@ -228,6 +236,9 @@ class BlockPlanner {
     }
     if (plan.outputs.empty() || largest < kLeastGain * ends)
       return std::nullopt;
+    const double whole_bytes = ListStepsAndInputs(cuts, plan);
+    for (const Tensor& x : plan.inputs) ends += WorkingBytes(x);
+    if (largest < kLeastGain * ends) return std::nullopt;
     plan.block_bytes = std::max(sizes_.block_bytes, ends);
     const auto slices = static_cast<double>(plan.slices);
     const double in_block = std::max(1.0, slices * plan.block_bytes / largest);
@@ -291,6 +302,7 @@ class BlockPlanner {
 
   const Graph& graph_;
   const BlockSizes sizes_;
+  absl::flat_hash_map<const Node*, size_t> positions_;
   absl::flat_hash_map<Tensor, std::vector<Node*>> users_;
   // The least memory from which a kernel could compute each value.
   absl::flat_hash_map<Tensor, double> source_bytes_;

@@ -45,6 +45,7 @@ Machine::Processor TypicalCores(double threads, double bytes_per_second) {
           .product_seconds = 0.5e-6,
           .product_bytes_per_second = bytes_per_second,
           .packing_passes = 1,
+          .packing_seconds = 1 / (threads * 20e9),
           .f64_flops = flops / 2,
           .f32_flops = flops,
           .tf32_flops = flops,

@@ -57,13 +57,16 @@ double ProductSeconds(const Work& work, double missed,
       std::min(g.m, g.n) == 1
           ? 0
           : 1.0 * g.batch * g.k * (g.m + g.n) * HostByteWidth(g.type);
+  const double result_bytes = 1.0 * g.batch * g.m * g.n * HostByteWidth(g.type);
   double arithmetic = flops / FlopsFor(g, on);
-  if (g.transpose_b && packed_bytes > 0 && on.packing_passes > 0) {
+  if (g.transpose_b && packed_bytes > 0 && on.packing_seconds > 0) {
     arithmetic += kOperationsToTranspose * g.batch * g.k * g.n /
                   on.scalar_operations_per_second;
   }
-  const double seconds = Overlapped(arithmetic, work.bytes * byte) +
-                         on.packing_passes * packed_bytes * byte;
+  const double seconds =
+      Overlapped(arithmetic, work.bytes * byte) +
+      on.packing_passes * packed_bytes * missed / on.product_bytes_per_second +
+      on.packing_seconds * (packed_bytes + result_bytes);
   return on.product_seconds +
          seconds * Slowdown(std::max(flops / kFlopsOfAThread,
                                      work.bytes / kBytesOfAThread),

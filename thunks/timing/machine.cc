@@ -61,6 +61,7 @@ Keys KeysOf(Machine::Processor& p) {
       {"routine_operations_per_second", Rate(p.routine_operations_per_second)},
       {"product_seconds", Delay(p.product_seconds)},
       {"product_bytes_per_second", Rate(p.product_bytes_per_second)},
+      {"packing_seconds", Figure{&p.packing_seconds, 0, 1}},
       {"packing_passes", Figure{&p.packing_passes, 0, 100}},
       {"f64_flops", Rate(p.f64_flops)},
       {"f32_flops", Rate(p.f32_flops)},

@@ -38,6 +38,8 @@ struct Machine {
     double product_seconds = 0;
     double product_bytes_per_second = 0;
     double packing_passes = 0;
+    // What rearranging a byte of a factor or of the result takes in the cache.
+    double packing_seconds = 0;
 
     // Floating-point operations of matrix products, by the type of the factors.
     double f64_flops = 0;

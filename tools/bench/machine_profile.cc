@@ -200,11 +200,14 @@ class Profiler {
     SLUICE_ASSIGN_OR_RETURN(
         const ProbeTime few_rows,
         Time(Layers(24, side * 5 / 4, sizes_.large_bytes / 2)));
-    // These three depend a little on each other.
+    SLUICE_ASSIGN_OR_RETURN(const ProbeTime cached,
+                            Time(BothWays(side / 32 + 2, side * 5 / 8)));
+    // These four depend a little on each other.
     for (int round = 0; round < 3; ++round) {
       SLUICE_RETURN_IF_ERROR(FitRate(p.f32_flops, square, flops));
       SLUICE_RETURN_IF_ERROR(FitRate(p.product_bytes_per_second, one_row,
                                      sizes_.large_bytes / 2.0));
+      SLUICE_RETURN_IF_ERROR(Fit(p.packing_seconds, 0, 1e-9, cached));
       SLUICE_RETURN_IF_ERROR(Fit(p.packing_passes, 0, 8, few_rows));
     }
     SLUICE_RETURN_IF_ERROR(

@@ -59,6 +59,15 @@ Probe Layers(int64_t rows, int64_t side, int64_t bytes) {
           }};
 }
 
+Probe BothWays(int64_t rows, int64_t side) {
+  return {{{F32({rows, side})}, {F32({side, side})}},
+          [](ProgramBuilder& b, const Arrays& x) {
+            const Value forward = b.Gemm(x[0], x[1]);
+            const Value back = b.Gemm(forward, x[1], {.transpose_b = true});
+            b.Gemm(forward, back, {.transpose_a = true});
+          }};
+}
+
 Probe Crossing(int64_t bytes, int64_t piece, bool is_upload) {
   return {{{U8({bytes}), MemoryKind::kPinnedHost}, {U8({piece})}},
           [=](ProgramBuilder& b, const Arrays& x) {

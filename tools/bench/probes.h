@@ -30,6 +30,10 @@ Probe Square(ElementType type, int64_t side,
 // Takes that many rows through square matrices, which hold `bytes` together.
 Probe Layers(int64_t rows, int64_t side, int64_t bytes);
 
+// The three products of a layer with few rows, and of its gradient, each on
+// what the one before has made.
+Probe BothWays(int64_t rows, int64_t side);
+
 // Copies that much pinned memory to the device or from it, a piece at a time.
 Probe Crossing(int64_t bytes, int64_t piece, bool is_upload);
 
