@@ -71,7 +71,7 @@ def _compile(step: Step, folder: Path) -> Compiled:
 
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("steps", nargs="*", help="by default, the ten checks")
+    parser.add_argument("steps", nargs="*", help="by default, the checks")
     parser.add_argument(
         "--tuning", action="store_true", help="use the steps that shaped it"
     )

@@ -175,6 +175,28 @@ def _contrastive() -> Step:
     return _training(loss, optax.adam(1e-5), weights, *pairs)
 
 
+def _experts() -> Step:
+    def loss(w: Any, x: Any) -> Any:
+        hidden = jax.nn.silu(jnp.einsum("td,edh->eth", x, w[1]))
+        outputs = jnp.einsum("eth,ehd->etd", hidden, w[2])
+        mixed = jnp.einsum("te,etd->td", jax.nn.softmax(x @ w[0]), outputs)
+        return jnp.square(mixed - x).mean()
+
+    weights = _normal(256, 6), _normal(6, 256, 640), _normal(6, 640, 256)
+    return _training(loss, optax.adamw(1e-5), weights, _normal(400, 256))
+
+
+def _adapters() -> Step:
+    def loss(adapters: Any, base: Any, x: Any) -> Any:
+        for (down, up), w in zip(adapters, base, strict=True):
+            x = _norm(x + jax.nn.gelu(x @ w + x @ down @ up))
+        return jnp.square(x[:, 0] - 1).mean()
+
+    adapters = [(_normal(768, 8), _normal(8, 768)) for _ in range(8)]
+    base = [_normal(768, 768) for _ in range(8)]
+    return _training(loss, optax.adam(1e-5), adapters, base, _normal(320, 768))
+
+
 def _recurrence() -> Step:
     def loss(w: Any, xs: Any) -> Any:
         def cell(h: Any, x: Any) -> Any:
@@ -268,6 +290,8 @@ CHECKS: Steps = {
     "gru": _gru,
     "mixer": _mixer,
     "contrastive": _contrastive,
+    "experts": _experts,
+    "adapters": _adapters,
 }
 
 TUNING: Steps = {

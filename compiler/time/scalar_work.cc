@@ -48,6 +48,9 @@ double OperationsOfAMember(const Node& node) {
       node.operands[0].dim(inner) != node.shapes[0].dimensions()[inner]) {
     return kOfAnEdgeTest * elements;
   }
+  if (node.Is<ConcatenateOp>() && node.As<ConcatenateOp>().axis == inner) {
+    return kOfAnEdgeTest * elements * static_cast<double>(node.operands.size());
+  }
   if (node.Is<ScanOp>() && node.operands[0].dim(2) == 1) {
     return kOfARunningTotal * elements;
   }

@@ -1,5 +1,7 @@
 """How a fitted step takes its arguments, and what its plan says."""
 
+import functools
+import operator
 import pickle
 
 import flax.linen as nn
@@ -70,16 +72,88 @@ def test_unawaited_calls_stay_within_one_budget():
     assert step.plan(weights, x).device_bytes <= peak() <= BUDGET
 
 
+def frozen(weights, x):
+    return (
+        functools.reduce(
+            jnp.matmul, weights["layers"] * 2, noise(128, 64) / 64
+        ).sum()
+        + x
+    )
+
+
 def test_what_the_caller_keeps_on_the_device_counts():
     weights, x = arguments()
-    expected = on_xla(decay, weights, x)
+    step = offload.fit(frozen, device_memory=135_000)
+    step.plan(weights, x)
     with measuring_peak() as peak:
-        kept = jax.device_put(weights)
-        all_close(offload.fit(decay, device_memory=110_000)(kept, x), expected)
-    assert peak() <= 110_000
-    # With no room for it, the step works on copies and leaves it be.
-    all_close(offload.fit(decay, device_memory=BUDGET)(kept, x), expected)
+        all_close(step(jax.device_put(weights), x), on_xla(frozen, weights, x))
+    assert peak() <= 135_000
+
+
+def test_state_that_is_not_donated_compiles_once_and_stays_in_the_budget(
+    compilations,
+):
+    weights, x = arguments()
+    step = offload.fit(decay, device_memory=110_000)
+    with measuring_peak() as peak:
+        first = jax.device_put(weights)
+        second, _ = step(first, x)
+        assert step.place(second, x)[0]["layers"][0] is second["layers"][0]
+        jax.block_until_ready(step(second, x))
+    assert peak() <= 110_000 and len(compilations) == 1
+    all_close(first, weights, tolerance=0)
+
+
+def test_arguments_that_leave_no_room_are_copied_with_a_warning():
+    weights, x = arguments()
+    kept = jax.device_put(weights)
+    step = offload.fit(decay, device_memory=BUDGET)
+    with (
+        measuring_peak() as peak,
+        pytest.warns(match="65,536 bytes of weights"),
+    ):
+        all_close(step(kept, x), on_xla(decay, weights, x))
+    assert peak() <= BUDGET
     all_close(kept, weights, tolerance=0)
+
+
+def test_like_trees_are_paired_in_order():
+    def both(weights, average, x):
+        weights, loss = decay(weights, x)
+        return weights, jax.tree.map(jnp.add, average, weights), loss
+
+    weights, x = arguments()
+    state = weights, weights
+    step = offload.fit(both, device_memory=150_000, donate_argnums=1)
+    with measuring_peak() as peak:
+        for _ in range(3):
+            *state, _ = step(*state, x)
+        placed = step.place(*state, x)[:2]
+    assert all(
+        map(operator.is_, jax.tree.leaves(placed), jax.tree.leaves(state))
+    )
+    assert peak() <= 150_000
+
+
+def test_argnums_find_an_argument_by_its_name_too():
+    def times(weights, others, count):
+        return decay(weights, others["layers"][0][:count])
+
+    weights = jax.device_put(arguments()[0])
+    step = offload.fit(
+        times, device_memory=BUDGET, donate_argnums=0, static_argnums=2
+    )
+    step(weights=weights, others=arguments()[0], count=2)
+    assert all(w.is_deleted() for w in weights["layers"])
+
+
+def test_an_array_that_is_also_not_donated_is_kept():
+    w = jax.device_put(noise(256, 64))
+    step = offload.fit(
+        lambda a, b: a + b, device_memory=100_000, donate_argnums=0
+    )
+    all_close(step(w, w), 2 * noise(256, 64))
+    all_close(w, noise(256, 64), tolerance=0)
 
 
 def test_arrays_that_the_step_closes_over_are_placed_too():
@@ -200,6 +274,16 @@ def test_other_mistakes_are_named():
         offload.fit(jnp.abs, machine="h1000")(noise(4))
     with pytest.raises(ValueError, match="both donated and static"):
         offload.fit(jnp.abs, donate_argnums=0, static_argnums=0)
+    with pytest.raises(ValueError, match="has 5, but the function takes 2"):
+        offload.fit(decay, donate_argnums=5)
+    counter = jax.new_ref(np.float32(0))
+    with pytest.raises(NotImplementedError, match=r"jax\.Ref"):
+        offload.fit(lambda x: x + counter[...])(noise(4))
+    with (
+        jax.set_mesh(jax.make_mesh((1,), ("x",))),
+        pytest.raises(NotImplementedError, match="mesh"),
+    ):
+        offload.fit(jnp.abs)(noise(4))
     error = pickle.loads(pickle.dumps(offload.BudgetError("why", 7)))
     assert (str(error), error.least_bytes) == ("why", 7)
 

@@ -103,10 +103,10 @@ def test_the_machine_decides_which_side_runs_the_update():
             ).plan(*arguments),
             "weights",
         ).made_on_host
-        for machine in ("cpu", "h100")
+        for machine in ("cpu", "gh200")
     }
     assert made_on_host["cpu"] == 32 << 20
-    assert made_on_host["h100"] < 16 << 20
+    assert made_on_host["gh200"] <= 16 << 20  # Its link is as fast as its host.
 
 
 @pytest.mark.parametrize("model", [scanned, unrolled])
@@ -294,3 +294,62 @@ def test_a_step_may_use_the_wrappers_too(budget):
     )
     weights, _, loss = step(weights, state, x)
     all_close((weights, loss), (expected[0], expected[2]))
+
+
+def test_a_lookup_before_the_layers_does_not_raise_the_floor():
+    def infer(stack, table, words):
+        return scanned(stack, table[words])
+
+    least = least_budget(infer, STACK, noise(300, WIDTH), np.int32([1, 7]))
+    assert least < 1.5 * STACK[0].nbytes
+
+
+def test_layers_may_be_taken_from_a_stack_by_their_number():
+    def model(stack, x):
+        return jax.lax.fori_loop(0, 16, lambda i, x: layer(x, stack[i]), x)
+
+    arguments = STACK[:16], on_xla(ADAMW.init, STACK[:16]), noise(4, WIDTH)
+    step = offload.fit(
+        training(model),
+        device_memory=2 * STACK[0].nbytes,
+        donate_argnums=(0, 1),
+    )
+    all_close(step(*arguments), on_xla(training(model), *arguments))
+
+
+@pytest.mark.parametrize("form", ["scan", "python"])
+@pytest.mark.parametrize("rows", [3, 20])
+def test_a_stacked_cache_is_updated_layer_by_layer(form, rows):
+    def decode(cache, stack, x, place):
+        def one(state, i):
+            cache, x = state
+            if form == "python":
+                cache = cache.at[i, place].set(x @ stack[i])
+            else:
+                new = (x @ stack[i])[None, None]
+                cache = jax.lax.dynamic_update_slice(cache, new, (i, place, 0))
+            return (cache, jnp.tanh(cache[i].mean(0) + cache[i, place])), None
+
+        if form == "python":
+            return functools.reduce(
+                lambda s, i: one(s, i)[0], range(12), (cache, x)
+            )
+        return jax.lax.scan(one, (cache, x), jnp.arange(12))[0]
+
+    arguments = noise(12, WIDTH, WIDTH), STACK[:12], noise(WIDTH), np.int32(5)
+    step = offload.fit(
+        decode, device_memory=rows * STACK[0].nbytes, donate_argnums=0
+    )
+    all_close(step(*arguments), on_xla(decode, *arguments))
+
+
+def test_the_gradient_of_a_shared_weight_is_summed_as_it_comes():
+    def loss(w, xs):
+        h, _ = jax.lax.scan(lambda h, x: (layer(h, w) + x, None), xs[0], xs)
+        return h.sum()
+
+    gradient = jax.grad(loss)
+    assert (
+        least_budget(gradient, STACK[0], noise(80, 8, WIDTH))
+        < 9 * STACK[0].nbytes
+    )
