@@ -101,7 +101,7 @@ TEST(JoinTest, APartWaitsAsideWhileTheBytesUnderItAreNeeded) {
                       [](const Tensors& x) { return x; });
   Graph& graph = *computation.graph;
   Instructions& instructions = computation.instructions.emplace();
-  const auto add = [&](Action action, Op op, const Tensors& inputs,
+  const auto add = [&](Action action, const Op& op, const Tensors& inputs,
                        int64_t size) {
     Node* node = graph.Append({.op = op,
                                .operands = inputs,

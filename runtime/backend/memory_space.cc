@@ -15,6 +15,7 @@
 #include "sluice/runtime/backend/tracing.h"
 #include "sluice/runtime/base/fork.h"
 #include "sluice/runtime/device.h"
+#include "sluice/runtime/status_macros.h"
 
 namespace sluice {
 

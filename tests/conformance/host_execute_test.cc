@@ -327,31 +327,31 @@ TEST_P(HostExecute, ANestedProgramIsRightWhereverItsResultsLie) {
     return same;
   };
   const Case cases[] = {
-      {[](ProgramBuilder& b, Value x, Value y) {
+      {[](ProgramBuilder& b, const Value& x, const Value& y) {
          b.Result("first", b.Add(x, x));
          b.Result("second", b.Add(y, y));
        },
        4, 10},
       // Both arguments are read again after the first result is written.
-      {[](ProgramBuilder& b, Value x, Value y) {
+      {[](ProgramBuilder& b, const Value& x, const Value& y) {
          const Value sum = b.Add(x, y);
          b.Result("first", sum);
          b.Result("second", b.Add(b.Add(sum, x), y));
        },
        7, 14},
-      {[&](ProgramBuilder& b, Value x, Value y) {
+      {[&](ProgramBuilder& b, const Value& x, const Value& y) {
          b.Result("first", copy(b, y));
          b.Result("second", copy(b, x));
        },
        5, 2},
-      {[&](ProgramBuilder& b, Value x, Value y) {
+      {[&](ProgramBuilder& b, const Value& x, const Value& y) {
          const Value sum = copy(b, y);
          b.Loop(3, [&] { b.Kernel("add", {sum, x}, {sum}); });
          b.Result("first", sum);
          b.Result("second", Offload(b, "increment", x));
        },
        11, 3},
-      {[](ProgramBuilder& b, Value x, Value y) {
+      {[](ProgramBuilder& b, const Value& x, const Value& y) {
          b.Kernel("add", {x, y}, {x});
          b.Kernel("add", {x, y}, {y});
          b.Result("first", x);

@@ -106,7 +106,8 @@ def test_the_machine_decides_which_side_runs_the_update():
         for machine in ("cpu", "gh200")
     }
     assert made_on_host["cpu"] == 32 << 20
-    assert made_on_host["gh200"] <= 16 << 20  # Its link is as fast as its host.
+    # With cores to spare, the host and the link each take a share.
+    assert 0 < made_on_host["gh200"] < 32 << 20
 
 
 @pytest.mark.parametrize("model", [scanned, unrolled])

@@ -190,7 +190,7 @@ class Step[Result]:
             f"{devices.bytes_in(there[i] for i in kept):,} bytes of "
             f"{' and '.join(names)} are on the device and not donated, which "
             f"leaves {trace.name} too little of its budget. So they are not "
-            "counted. To have them leave, replace them by what `place` returns.",
+            "counted. To move them, replace them by what `place` returns.",
             stacklevel=4,
         )
         return compiled

@@ -103,7 +103,8 @@ class Signature:
         for i in argnums:
             if not (self._takes_more or -count <= i < count):
                 raise ValueError(
-                    f"`{option}` has {i}, but the function takes {count} positional arguments"
+                    f"`{option}` has {i}, but the function takes {count} "
+                    "positional arguments"
                 )
 
     def names(self, argnums: Sequence[int], count: int) -> set[str]:
