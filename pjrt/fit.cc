@@ -1,5 +1,6 @@
 #include "sluice/pjrt/fit.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -39,12 +40,13 @@ absl::StatusOr<std::optional<FitOptions>> ReadFitRequest(
   if (!options.ParseFromString(compile_options)) {
     return internal::InvalidArgument("the compile options are malformed");
   }
-  const auto found = options.overrides().find("sluice_fit");
+  const auto found = std::ranges::find(options.overrides(), "sluice_fit",
+                                       &CompileOptions::Override::name);
   if (found == options.overrides().end()) return std::nullopt;
   FitRequest request;
   SLUICE_RETURN_IF_ERROR(
       internal::InContext(google::protobuf::util::JsonStringToMessage(
-                              found->second.text(), &request),
+                              found->value().text(), &request),
                           "the compile option sluice_fit"));
   FitOptions fit = {
       .device_bytes = request.device_bytes(),

@@ -2,6 +2,7 @@
 
 #include "sluice/thunks/timing/machine.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
 #include <cstdio>
@@ -16,17 +17,14 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
-#include "google/protobuf/struct.pb.h"
-#include "google/protobuf/util/json_util.h"
+#include "nlohmann/json.hpp"
 #include "sluice/runtime/base/errors.h"
 
 namespace sluice {
 namespace {
 
 using internal::InvalidArgument;
-using JsonObject = google::protobuf::Struct;
-using JsonValue = google::protobuf::Value;
+using Json = nlohmann::json;
 
 // A profile takes about a thousandth of this.
 constexpr size_t kLargestProfile = 1 << 20;
@@ -92,63 +90,57 @@ Keys KeysOf(Machine& m) {
           {"host", KeysOf(m.host)}};
 }
 
-absl::Status ReadObject(const JsonObject& object, const Keys& keys,
+absl::Status ReadObject(const Json& object, const Keys& keys,
                         const std::string& prefix);
 
-absl::Status ReadValue(const JsonValue& value, const Key& key,
+absl::Status ReadValue(const Json& value, const Key& key,
                        const std::string& path) {
   const auto must_be = [&](const auto&... what) {
     return InvalidArgument("'", path, "' must be ", what...);
   };
   if (std::string* const* text = std::get_if<std::string*>(&key.target)) {
-    if (!value.has_string_value()) return must_be("a string");
-    **text = value.string_value();
+    if (!value.is_string()) return must_be("a string");
+    **text = value.get<std::string>();
   } else if (bool* const* flag = std::get_if<bool*>(&key.target)) {
-    if (!value.has_bool_value()) return must_be("true or false");
-    **flag = value.bool_value();
+    if (!value.is_boolean()) return must_be("true or false");
+    **flag = value.get<bool>();
   } else if (const Figure* figure = std::get_if<Figure>(&key.target)) {
-    if (!value.has_number_value()) return must_be("a number");
-    *figure->value = value.number_value();
+    if (!value.is_number()) return must_be("a number");
+    *figure->value = value.get<double>();
     if (*figure->value < figure->least || *figure->value > figure->most) {
       return must_be("from ", figure->least, " to ", figure->most, ", not ",
                      *figure->value);
     }
   } else {
-    if (!value.has_struct_value()) return must_be("an object");
-    return ReadObject(value.struct_value(), std::get<Keys>(key.target),
-                      path + ".");
+    if (!value.is_object()) return must_be("an object");
+    return ReadObject(value, std::get<Keys>(key.target), path + ".");
   }
   return absl::OkStatus();
 }
 
-absl::Status ReadObject(const JsonObject& object, const Keys& keys,
+absl::Status ReadObject(const Json& object, const Keys& keys,
                         const std::string& prefix) {
-  JsonObject unknown = object;
-  for (const Key& key : keys) unknown.mutable_fields()->erase(key.name);
-  if (!unknown.fields().empty()) {
-    return InvalidArgument("a profile has no key '", prefix,
-                           unknown.fields().begin()->first, "'");
+  for (const auto& item : object.items()) {
+    if (std::ranges::none_of(
+            keys, [&](const Key& key) { return item.key() == key.name; })) {
+      return InvalidArgument("a profile has no key '", prefix, item.key(), "'");
+    }
   }
   for (const Key& key : keys) {
-    const auto found = object.fields().find(key.name);
-    if (found == object.fields().end()) {
+    const auto found = object.find(key.name);
+    if (found == object.end()) {
       return InvalidArgument("'", prefix, key.name, "' is missing");
     }
-    SLUICE_RETURN_IF_ERROR(ReadValue(found->second, key, prefix + key.name));
+    SLUICE_RETURN_IF_ERROR(ReadValue(*found, key, prefix + key.name));
   }
   return absl::OkStatus();
 }
 
 std::string JsonString(const std::string& text) {
-  JsonValue value;
-  value.set_string_value(text);
-  std::string json;
-  const absl::Status status =
-      google::protobuf::util::MessageToJsonString(value, &json);
-  return status.ok() ? json : "\"\"";
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-// The library would write the keys in no fixed order.
+// The keys keep their order, and a figure has six digits.
 std::string WriteObject(const Keys& keys, const std::string& indent) {
   std::vector<std::string> lines;
   for (const auto& [name, target] : keys) {
@@ -186,12 +178,13 @@ absl::StatusOr<Machine> MachineFromJson(std::string_view json) {
   if (json.starts_with("\xFF\xFE") || json.starts_with("\xFE\xFF")) {
     return InvalidArgument("it is in UTF-16; save it as UTF-8");
   }
-  JsonObject object;
-  const absl::Status parsed = google::protobuf::util::JsonStringToMessage(
-      absl::StripPrefix(json, "\xEF\xBB\xBF"), &object);
-  if (!parsed.ok()) {
-    return InvalidArgument("it is not a JSON object: ", parsed.message());
+  Json object;
+  try {
+    object = Json::parse(json);
+  } catch (const Json::exception& error) {
+    return InvalidArgument("it is not a JSON object: ", error.what());
   }
+  if (!object.is_object()) return InvalidArgument("it is not a JSON object");
   Machine machine;
   SLUICE_RETURN_IF_ERROR(ReadObject(object, KeysOf(machine), ""));
   return machine;
